@@ -88,6 +88,11 @@ impl CommonStatus {
         self.conditions.iter().find(|condition| condition.type_ == type_)
     }
 
+    /// `None` under a predecessor's CRD, which keeps neither this nor any other new field.
+    pub fn observed_generation(&self) -> Option<i64> {
+        self.observed_generation
+    }
+
     /// Sets one of the operator's own conditions. The driver adds the time and generation, and
     /// owns `Ready`, `Reconciling`, `Stalled` and `Paused`.
     pub fn set(&mut self, type_: &str, holds: bool, reason: &str, message: &str) {

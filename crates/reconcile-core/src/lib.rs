@@ -144,7 +144,7 @@ pub use cache::{Availability, Cache, Need, Watch};
 pub use conditions::{CommonStatus, Condition, ConditionStatus};
 pub use crd::crd;
 pub use credential::Credential;
-pub use driver::Pass;
+pub use driver::{Chore, Pass, Recorder};
 pub use duration::{GoDuration, InvalidDuration};
 pub use error::{Error, describe};
 pub use key::Key;

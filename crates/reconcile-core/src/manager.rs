@@ -7,9 +7,9 @@ use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
 use crate::{
-    Availability, Cache, Need, Reconciler, Signal, Watch,
+    Availability, Cache, Chore, Need, Reconciler, Recorder, Signal, Watch,
     cli::{Flags, Scope},
-    driver::{Controller, Driver},
+    driver::{ChoreDriver, Controller, Driver},
     kube_client::{self, Access},
     problem::Problem,
     telemetry::Metrics,
@@ -20,7 +20,7 @@ use crate::{
 pub struct Manager {
     client: Client,
     namespace: String,
-    pub(crate) operator: &'static str,
+    operator: &'static str,
     pub(crate) scope: Scope,
     pub(crate) concurrency: usize,
     pub(crate) hub: Hub,
@@ -81,6 +81,11 @@ impl Manager {
         &mut self.metrics.registry
     }
 
+    /// For events about objects that have no pass of their own.
+    pub fn recorder(&self) -> Recorder {
+        Recorder { client: self.client(), operator: self.operator }
+    }
+
     /// A new entry in `/readyz`.
     pub(crate) fn problem(&mut self) -> Problem {
         let problem = Problem::default();
@@ -131,6 +136,12 @@ impl Manager {
     /// Serves a kind, within the scope that the flags give.
     pub fn reconcile(&mut self, reconciler: impl Reconciler) {
         let driver = Driver::new(reconciler, self);
+        self.controllers.push(Arc::new(driver));
+    }
+
+    /// Has the leader do a chore.
+    pub fn chore(&mut self, chore: impl Chore) {
+        let driver = ChoreDriver::new(chore, self);
         self.controllers.push(Arc::new(driver));
     }
 }

@@ -51,9 +51,7 @@ impl ObjectPlan {
     pub fn new(kind: &str, key: Key, paused: bool, result: Result<Vec<PlannedChange>, Error>) -> Self {
         let (changes, error) = match result {
             Ok(changes) => (changes, None),
-            Err(error) => {
-                (Vec::new(), Some(Obstacle { reason: error.reason.into(), message: error.message }))
-            }
+            Err(error) => (Vec::new(), Some(error.into())),
         };
         Self {
             kind: kind.into(),
@@ -63,6 +61,17 @@ impl ObjectPlan {
             changes,
             error,
         }
+    }
+
+    #[must_use]
+    pub fn despite(self, obstacle: Option<Error>) -> Self {
+        Self { error: self.error.or(obstacle.map(Obstacle::from)), ..self }
+    }
+}
+
+impl From<Error> for Obstacle {
+    fn from(error: Error) -> Self {
+        Self { reason: error.reason.into(), message: error.message }
     }
 }
 

@@ -52,11 +52,16 @@ pub trait Reconciler: Send + Sync + 'static {
     /// The finalizer that guards [`cleanup`](Self::cleanup). It is stored before `apply` runs.
     const FINALIZER: Option<&'static str> = None;
 
-    /// Condition types that mean trouble while true, even on a ready object.
+    /// Condition types that mean trouble while true, even on a ready object. The reconciler's other
+    /// conditions mean trouble while false.
     const ALARMS: &'static [&'static str] = &[];
 
     /// The time after which a pass is abandoned.
     const TIMEOUT: Duration = Duration::from_secs(300);
+
+    /// The least time between two status writes to one object, for a status that is large and busy.
+    /// A pass that starts sooner writes none; if it had one to write, another pass follows in time.
+    const STATUS_GAP: Duration = Duration::ZERO;
 
     /// What to do about the finalizer before `apply`.
     fn finalizer(&self, _object: &Self::Object, _pass: &Pass) -> Finalizer {

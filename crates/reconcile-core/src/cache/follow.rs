@@ -11,7 +11,7 @@ use std::{
 
 use futures::StreamExt;
 use kube::{
-    Resource,
+    Resource, ResourceExt,
     api::WatchParams,
     runtime::watcher::{self, Event},
 };
@@ -26,6 +26,13 @@ pub(crate) const LONGEST_RETRY: Duration = Duration::from_secs(5);
 const TRUSTED_FOR: Duration = Duration::from_secs(60);
 /// A resumed watch says nothing until an object changes, so only a long silence shows recovery.
 const RECOVERED_AFTER: Duration = Duration::from_secs(45);
+
+/// A list that is still arriving.
+#[derive(Default)]
+struct Listing {
+    unseen: HashSet<Key>,
+    newest: u128,
+}
 
 /// A run of failures.
 struct Streak {
@@ -64,15 +71,14 @@ where
         let mut streak = None;
         loop {
             let mut events = pin!(watcher::watcher(self.api.clone(), self.config.clone()));
-            let mut unlisted = HashSet::new();
+            let mut listing = Listing::default();
             while let Some(event) = events.next().await {
                 let list_again = match event {
                     Ok(event) => {
                         if matches!(event, Event::Apply(_) | Event::Delete(_)) {
                             streak = None;
                         }
-                        if catch_unwind(AssertUnwindSafe(|| self.absorb(&cache, event, &mut unlisted)))
-                            .is_ok()
+                        if catch_unwind(AssertUnwindSafe(|| self.absorb(&cache, event, &mut listing))).is_ok()
                         {
                             continue;
                         }
@@ -99,21 +105,37 @@ where
         }
     }
 
-    fn absorb(&self, cache: &Cache<T>, event: Event<K>, unlisted: &mut HashSet<Key>) {
+    fn absorb(&self, cache: &Cache<T>, event: Event<K>, listing: &mut Listing) {
+        let version_of =
+            |object: &K| object.resource_version().and_then(|text| text.parse().ok()).unwrap_or(0);
+        let keep = |mut object: K| {
+            object.meta_mut().managed_fields = None;
+            self.store(cache, &Key::of(&object), (self.project)(object));
+        };
         match event {
-            Event::Init => *unlisted = cache.list().into_iter().map(|(key, _)| key).collect(),
-            Event::InitApply(mut object) | Event::Apply(mut object) => {
-                let key = Key::of(&object);
-                unlisted.remove(&key);
-                object.meta_mut().managed_fields = None;
-                self.store(cache, &key, (self.project)(object));
+            Event::Init => {
+                *listing =
+                    Listing { unseen: cache.list().into_iter().map(|(key, _)| key).collect(), newest: 0 }
             }
-            Event::Delete(object) => self.store(cache, &Key::of(&object), None),
+            Event::InitApply(object) => {
+                listing.unseen.remove(&Key::of(&object));
+                listing.newest = listing.newest.max(version_of(&object));
+                keep(object);
+            }
             Event::InitDone => {
-                for key in std::mem::take(unlisted) {
+                for key in std::mem::take(&mut listing.unseen) {
                     self.store(cache, &key, None);
                 }
+                cache.reach(listing.newest);
                 self.announce(cache, Availability::Synced);
+            }
+            Event::Apply(object) => {
+                cache.reach(version_of(&object));
+                keep(object);
+            }
+            Event::Delete(object) => {
+                cache.reach(version_of(&object));
+                self.store(cache, &Key::of(&object), None);
             }
         }
     }

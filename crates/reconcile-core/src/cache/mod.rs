@@ -49,6 +49,8 @@ struct Shared<T> {
 struct Contents<T> {
     items: BTreeMap<Key, Arc<T>>,
     groups: HashMap<Topic, BTreeSet<Key>>,
+    /// Every change up to this resource version is in `items`.
+    reached: u128,
 }
 
 /// The part of a cache that a pass read.
@@ -72,7 +74,7 @@ impl<T> Cache<T> {
             topic: Topic::unique(),
             hub,
             group_by,
-            contents: RwLock::new(Contents { items: BTreeMap::new(), groups: HashMap::new() }),
+            contents: RwLock::new(Contents { items: BTreeMap::new(), groups: HashMap::new(), reached: 0 }),
             availability: tokio::sync::watch::Sender::new(Availability::Loading),
         }))
     }
@@ -103,6 +105,16 @@ impl<T> Cache<T> {
     /// Whether the cache can be believed.
     pub fn availability(&self) -> Availability {
         self.0.availability.borrow().clone()
+    }
+
+    /// Whether the cache holds every change up to a write that was answered with `resource_version`.
+    /// A false answer can last if the watch was interrupted, so be ready to list instead.
+    pub fn has_reached(&self, resource_version: &str) -> bool {
+        resource_version.parse().is_ok_and(|version: u128| version <= self.0.contents.read().reached)
+    }
+
+    fn reach(&self, version: u128) {
+        self.0.contents.write().reached = version;
     }
 
     pub(crate) fn availability_changes(&self) -> tokio::sync::watch::Receiver<Availability> {

@@ -31,27 +31,47 @@ impl Note {
     pub fn warning(reason: &str, message: String) -> Self {
         Self { warning: true, ..Self::normal(reason, message) }
     }
+}
+
+/// Sends events about any object. One about the object of a pass goes through the [`Pass`](crate::Pass).
+#[derive(Clone)]
+pub struct Recorder {
+    pub(crate) client: Client,
+    pub(crate) operator: &'static str,
+}
+
+impl Recorder {
+    /// Emits a Normal event.
+    pub async fn event(&self, regarding: &ObjectReference, reason: &str, message: impl Into<String>) {
+        self.emit(Note::normal(reason, message.into()), regarding).await;
+    }
+
+    /// Emits a Warning event.
+    pub async fn warn(&self, regarding: &ObjectReference, reason: &str, message: impl Into<String>) {
+        self.emit(Note::warning(reason, message.into()), regarding).await;
+    }
 
     /// Logs the note and sends it. A lost event fails nothing.
     ///
     /// It goes to the core group, which every predecessor's role grants.
-    pub async fn emit(self, client: &Client, operator: &str, regarding: &ObjectReference) {
-        if self.warning {
-            tracing::warn!(reason = self.reason, "{}", self.message);
+    pub(super) async fn emit(&self, note: Note, regarding: &ObjectReference) {
+        let (client, operator, about) = (&self.client, self.operator, regarding.name.as_deref());
+        if note.warning {
+            tracing::warn!(reason = note.reason, about, "{}", note.message);
         } else {
-            tracing::info!(reason = self.reason, "{}", self.message);
+            tracing::info!(reason = note.reason, about, "{}", note.message);
         }
         let now = Some(Time(Timestamp::now()));
-        let name = regarding.name.as_deref().unwrap_or(operator);
+        let name = about.unwrap_or(operator);
         let event = Event {
             metadata: ObjectMeta {
                 generate_name: Some(format!("{}-", cut(name, 50).trim_end_matches(['.', '-']))),
                 ..ObjectMeta::default()
             },
             involved_object: regarding.clone(),
-            type_: Some(if self.warning { "Warning" } else { "Normal" }.into()),
-            message: Some(cut(&self.message, LONGEST_NOTE).into()),
-            reason: Some(self.reason),
+            type_: Some(if note.warning { "Warning" } else { "Normal" }.into()),
+            message: Some(cut(&note.message, LONGEST_NOTE).into()),
+            reason: Some(note.reason),
             source: Some(EventSource { component: Some(operator.into()), host: None }),
             reporting_component: Some(operator.into()),
             count: Some(1),

@@ -1,5 +1,6 @@
 //! Runs a [`Reconciler`]: watches its kind, queues the objects and gives each its pass.
 
+mod chore;
 mod entry;
 mod events;
 mod pass;
@@ -20,7 +21,10 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use chore::Chore;
+pub(crate) use chore::ChoreDriver;
 use entry::Entry;
+pub use events::Recorder;
 use futures::{FutureExt, future::BoxFuture};
 use kube::{
     Api, Client,
@@ -54,7 +58,7 @@ pub(crate) trait Controller: Send + Sync {
 
 pub(crate) struct Driver<R: Reconciler> {
     reconciler: R,
-    operator: &'static str,
+    recorder: Recorder,
     client: Client,
     resource: ApiResource,
     scope: Scope,
@@ -106,7 +110,7 @@ impl<R: Reconciler> Driver<R> {
         }
         Self {
             reconciler,
-            operator: manager.operator,
+            recorder: manager.recorder(),
             metrics: manager.metrics.controller(R::NAME, manager.concurrency, queue.clone()),
             own_namespace: manager.namespace().into(),
             concurrency: manager.concurrency,
@@ -156,7 +160,9 @@ impl<R: Reconciler> Driver<R> {
 
     async fn work(self: Arc<Self>, key: Key, permit: OwnedSemaphorePermit) {
         let started = Instant::now();
-        let pass = Pass::new(Waker(Some((self.queue.clone(), key.clone()))), permit);
+        let last_write = self.histories.lock().get(&key).and_then(|history| history.last_write);
+        let status_wait = last_write.map_or(Duration::ZERO, |at| R::STATUS_GAP.saturating_sub(at.elapsed()));
+        let pass = Pass::new(Waker(Some((self.queue.clone(), key.clone()))), permit, status_wait);
         let span = tracing::error_span!(
             "reconcile",
             controller = R::NAME,
@@ -227,8 +233,10 @@ impl<R: Reconciler> Controller for Driver<R> {
             let mut plans = Vec::new();
             for (key, entry) in self.caches.iter().flat_map(Cache::list) {
                 if self.in_scope(&entry) {
-                    let changes = self.plan_object(&entry).await;
-                    plans.push(ObjectPlan::new(&self.resource.kind, key, entry.is_paused(), changes));
+                    let pass = Pass::for_plan();
+                    let changes = self.plan_object(&entry, &pass).await;
+                    let plan = ObjectPlan::new(&self.resource.kind, key, entry.is_paused(), changes);
+                    plans.push(plan.despite(pass.obstacle.into_inner()));
                 }
             }
             plans

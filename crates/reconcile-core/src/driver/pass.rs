@@ -1,4 +1,4 @@
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -14,6 +14,9 @@ pub struct Pass {
     pub(super) stored: tokio::sync::Mutex<Option<Stored>>,
     pub(super) events: Mutex<Vec<Note>>,
     pub(super) notices: Mutex<Vec<Note>>,
+    pub(super) obstacle: Mutex<Option<Error>>,
+    /// What was left of the reconciler's status gap when the pass began.
+    pub(super) status_wait: Duration,
 }
 
 struct Worker {
@@ -22,9 +25,13 @@ struct Worker {
 }
 
 impl Pass {
-    pub(super) fn new(waker: Waker, permit: OwnedSemaphorePermit) -> Self {
+    pub(super) fn new(waker: Waker, permit: OwnedSemaphorePermit, status_wait: Duration) -> Self {
         let worker = Worker { pool: permit.semaphore().clone(), permit: Mutex::new(Some(permit)) };
-        Self { waker, worker: Some(worker), ..Self::for_plan() }
+        Self { waker, worker: Some(worker), status_wait, ..Self::for_plan() }
+    }
+
+    pub(super) fn for_chore(waker: Waker) -> Self {
+        Self { waker, ..Self::for_plan() }
     }
 
     pub(super) fn for_plan() -> Self {
@@ -34,6 +41,8 @@ impl Pass {
             stored: tokio::sync::Mutex::default(),
             events: Mutex::default(),
             notices: Mutex::default(),
+            obstacle: Mutex::default(),
+            status_wait: Duration::ZERO,
         }
     }
 
@@ -106,6 +115,17 @@ impl Pass {
     /// passes note it.
     pub fn notice(&self, reason: &str, message: impl Into<String>) {
         self.notices.lock().push(Note::warning(reason, message.into()));
+    }
+
+    /// Under `plan`: the changes would be made, but the object would not become ready.
+    pub fn foresee(&self, obstacle: Error) {
+        self.obstacle.lock().get_or_insert(obstacle);
+    }
+
+    /// Zero if this pass's status will be written, and otherwise how long until one can be. See
+    /// [`Reconciler::STATUS_GAP`](crate::Reconciler::STATUS_GAP).
+    pub fn status_wait(&self) -> Duration {
+        self.status_wait
     }
 
     /// Writes the status now, to record intent before a step that is unsafe to repeat. It fails if

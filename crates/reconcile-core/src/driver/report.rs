@@ -1,6 +1,6 @@
 //! The one exit of a pass: status, events and metrics.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::api::ObjectMeta;
@@ -37,7 +37,10 @@ impl<R: Reconciler> Driver<R> {
         let Some(mut stored) = pass.stored.lock().await.take() else { return Ok(None) };
         let mut notes = std::mem::take(&mut *pass.events.lock());
         let mut written = Ok(());
-        if conclude(status.common(), &ending, meta.generation, history.failures) {
+        let concluded = conclude(status.common(), &ending, meta.generation, history.failures);
+        let postponed = (concluded && !pass.status_wait.is_zero() && stored.differs_from(status))
+            .then_some(pass.status_wait);
+        if concluded && postponed.is_none() {
             written = stored.write_status(status).await;
             self.metrics.show_troubles(
                 &self.resource.kind,
@@ -67,6 +70,9 @@ impl<R: Reconciler> Driver<R> {
                 Err(error) => tracing::warn!(cause = error.message, "cannot write the status"),
             }
         }
+        if stored.in_doubt || !stored.written.is_empty() {
+            history.last_write = Some(Instant::now());
+        }
         self.versions.lock().saw(key, stored.written, stored.in_doubt);
         let regarding = ObjectReference {
             api_version: Some(self.resource.api_version.clone()),
@@ -77,12 +83,13 @@ impl<R: Reconciler> Driver<R> {
             ..ObjectReference::default()
         };
         for note in notes {
-            note.emit(&self.client, self.operator, &regarding).await;
+            self.recorder.emit(note, &regarding).await;
         }
-        let result = ending.map(|ending| match ending {
-            Ending::Applied(applied) => applied.recheck,
-            Ending::Paused | Ending::Released => None,
-        });
+        let result = match ending {
+            Ok(Ending::Applied(applied)) => Ok(applied.recheck.into_iter().chain(postponed).min()),
+            Ok(Ending::Paused | Ending::Released) => Ok(postponed),
+            Err(error) => Err(postponed.into_iter().fold(error, Error::retry_within)),
+        };
         let Err(unreported) = written else { return result };
         // Whatever the pass wanted to be woken for is still due.
         let due = match result {

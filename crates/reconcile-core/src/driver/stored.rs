@@ -71,6 +71,11 @@ impl Stored {
         Ok(())
     }
 
+    pub fn differs_from(&self, status: &mut impl Status) -> bool {
+        status.common().stamp(&self.common(), self.generation, Timestamp::now());
+        json!(status) != self.status
+    }
+
     /// Writes nothing if nothing changed.
     pub async fn write_status<S: Status>(&mut self, status: &mut S) -> Result<(), Error> {
         if TypeId::of::<S>() != self.status_type {

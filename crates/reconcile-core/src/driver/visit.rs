@@ -1,6 +1,10 @@
 //! One pass, from the cached object to the reconciler's answer.
 
-use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use std::{
+    panic::AssertUnwindSafe,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use futures::FutureExt;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
@@ -18,6 +22,8 @@ use crate::{
 pub(super) struct History {
     spec: (Option<String>, Option<i64>),
     pub failures: u32,
+    /// When a write was last tried.
+    pub last_write: Option<Instant>,
 
     /// `None` until this process has finished a pass over the object.
     pub notices: Option<Vec<Note>>,
@@ -180,12 +186,16 @@ impl<R: Reconciler> Driver<R> {
         Ok(crd.is_some_and(|crd| crd.metadata.deletion_timestamp.is_none()))
     }
 
-    pub(super) async fn plan_object(&self, entry: &Entry<R::Object>) -> Result<Vec<PlannedChange>, Error> {
+    pub(super) async fn plan_object(
+        &self,
+        entry: &Entry<R::Object>,
+        pass: &Pass,
+    ) -> Result<Vec<PlannedChange>, Error> {
         if entry.is_paused() || (entry.is_deleted() && !self.needs_cleanup(entry).await?) {
             return Ok(Vec::new());
         }
         match entry {
-            Entry::Decoded(object) => self.isolated(self.reconciler.plan(object, &Pass::for_plan())).await,
+            Entry::Decoded(object) => self.isolated(self.reconciler.plan(object, pass)).await,
             Entry::Undecodable(object) => Err(object.error.clone()),
         }
     }

@@ -1,5 +1,6 @@
 //! Leader election that shares a Lease with client-go.
 
+mod config_map;
 mod record;
 
 use std::time::Duration;
@@ -21,12 +22,18 @@ pub struct LeaseSettings {
     pub(crate) name: &'static str,
     duration: Duration,
     renew_deadline: Duration,
+    with_config_map: bool,
 }
 
 impl LeaseSettings {
     /// A Lease with client-go's timing: it lasts 15 s, and is given up after 10 s without renewal.
     pub const fn named(name: &'static str) -> Self {
-        Self { name, duration: Duration::from_secs(15), renew_deadline: Duration::from_secs(10) }
+        Self {
+            name,
+            duration: Duration::from_secs(15),
+            renew_deadline: Duration::from_secs(10),
+            with_config_map: false,
+        }
     }
 
     /// Other timing. The difference between the two is the margin for stopping.
@@ -34,10 +41,18 @@ impl LeaseSettings {
     pub const fn lasting(self, duration: Duration, renew_deadline: Duration) -> Self {
         Self { duration, renew_deadline, ..self }
     }
+
+    /// Also locks a ConfigMap of the same name, as older client-go does. A predecessor that uses
+    /// both would seize a Lease that is held alone.
+    #[must_use]
+    pub const fn with_config_map(self) -> Self {
+        Self { with_config_map: true, ..self }
+    }
 }
 
 pub(crate) struct Elector {
     leases: Api<Lease>,
+    config_map: Option<config_map::Lock>,
     name: String,
     identity: String,
     settings: LeaseSettings,
@@ -49,6 +64,9 @@ pub(crate) struct Elector {
 impl Elector {
     pub fn new(client: Client, namespace: &str, name: &str, settings: LeaseSettings) -> Self {
         Self {
+            config_map: settings
+                .with_config_map
+                .then(|| config_map::Lock::new(client.clone(), namespace, name)),
             leases: Api::namespaced(client, namespace),
             name: name.into(),
             identity: format!("{}_{}", gethostname::gethostname().to_string_lossy(), uuid::Uuid::new_v4()),
@@ -103,6 +121,9 @@ impl Elector {
     /// Frees the Lease, if it is ours, so that a standby need not wait for it to run out.
     pub async fn release(&self) {
         let release = async {
+            if let Some(lock) = &self.config_map {
+                lock.release(&self.identity).await?;
+            }
             let mut lease = self.leases.get(&self.name).await?;
             if let Some(spec) = lease.spec.as_mut().filter(|spec| record::holder(spec) == self.identity) {
                 *spec = record::released(spec, Timestamp::now());
@@ -118,21 +139,32 @@ impl Elector {
     /// Takes or renews the Lease. `false` means that another holds it.
     async fn claim(&mut self) -> Result<bool, Error> {
         let started = Instant::now();
-        let next = |old| Some(record::claimed(old, &self.identity, self.settings.duration, Timestamp::now()));
-        match self.leases.get_opt(&self.name).await? {
-            None => {
-                let metadata = ObjectMeta { name: Some(self.name.clone()), ..ObjectMeta::default() };
-                self.leases.create(&PostParams::default(), &Lease { metadata, spec: next(None) }).await?;
-            }
-            Some(Lease { metadata, spec }) => {
-                let old = spec.unwrap_or_default();
-                if !self.observer.may_take(&old, &self.identity, Instant::now().into_std()) {
-                    return Ok(false);
-                }
-                let lease = Lease { metadata, spec: next(Some(&old)) };
-                self.leases.replace(&self.name, &PostParams::default(), &lease).await?;
+        let next = |old| record::claimed(old, &self.identity, self.settings.duration, Timestamp::now());
+        let lease = self.leases.get_opt(&self.name).await?;
+        let old = lease.as_ref().map(|lease| lease.spec.clone().unwrap_or_default());
+        let free = old
+            .as_ref()
+            .is_none_or(|old| self.observer.may_take(old, &self.identity, Instant::now().into_std()));
+        if let Some(lock) = &mut self.config_map {
+            // Looked at even while the Lease is taken, so that both run out together.
+            match lock.look(&self.identity).await? {
+                Some(map) if free => lock.write(map, &next(old.as_ref())).await?,
+                _ => return Ok(false),
             }
         }
+        if !free {
+            return Ok(false);
+        }
+        let (params, spec) = (PostParams::default(), Some(next(old.as_ref())));
+        match lease {
+            Some(Lease { metadata, .. }) => {
+                self.leases.replace(&self.name, &params, &Lease { metadata, spec }).await?
+            }
+            None => {
+                let metadata = ObjectMeta { name: Some(self.name.clone()), ..ObjectMeta::default() };
+                self.leases.create(&params, &Lease { metadata, spec }).await?
+            }
+        };
         self.claimed_at = started;
         Ok(true)
     }

@@ -192,7 +192,8 @@ impl ControllerMetrics {
             let troubled = match condition.type_.as_str() {
                 READY => !condition.holds(),
                 crate::conditions::STALLED => condition.holds(),
-                other => condition.holds() && alarms.contains(&other),
+                crate::conditions::RECONCILING | crate::conditions::PAUSED => false,
+                other => condition.holds() == alarms.contains(&other),
             };
             // Label values are not escaped, and a stored reason may be anyone's text.
             if troubled && condition.reason.chars().all(|c| c.is_ascii_alphanumeric()) {
