@@ -1,6 +1,6 @@
 {{/*
-The Deployment. Takes a dict: root (the chart's context) and own (YAML with the operator's args,
-volumes and volumeMounts).
+The Deployment. Takes a dict: root (the chart's context) and own (YAML with the operator's args, env,
+volumes and volumeMounts). A chart that has the value `webhook` also gets what serving webhooks takes.
 */}}
 {{- define "keelson.deployment" -}}
 {{- $own := fromYaml .own }}
@@ -11,6 +11,12 @@ volumes and volumeMounts).
 {{- $volumes = append $volumes (dict "name" "ca-bundle" "configMap" (dict "name" .)) }}
 {{- $mounts = append $mounts (dict "name" "ca-bundle" "mountPath" "/etc/keelson/ca" "readOnly" true) }}
 {{- end }}
+{{- $webhook := .Values.webhook | default dict }}
+{{- with $webhook.certSecret }}
+{{- $volumes = append $volumes (dict "name" "webhook-cert" "secret" (dict "secretName" .)) }}
+{{- $mounts = append $mounts (dict "name" "webhook-cert" "mountPath" "/tmp/k8s-webhook-server/serving-certs" "readOnly" true) }}
+{{- end }}
+{{- $ports := include "keelson.ports" . | fromYaml }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -27,6 +33,20 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: {{ include "keelson.serviceAccountName" . }}
+      {{- if $webhook.hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
+      {{- if and $webhook (not .Values.affinity) }}
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {{- include "keelson.selectorLabels" . | nindent 20 }}
+      {{- end }}
       securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
       {{- range $field, $value := pick .Values "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" "priorityClassName" | merge (dict "volumes" $volumes) }}
       {{- if $value }}
@@ -40,10 +60,13 @@ spec:
           imagePullPolicy: {{ .pullPolicy }}
           {{- end }}
           args: {{- concat (include "keelson.args" . | fromYamlArray) ($own.args | default list) (.Values.extraArgs | default list) | toYaml | nindent 12 }}
-          env: {{- concat (include "keelson.env" . | fromYamlArray) (.Values.extraEnv | default list) | toYaml | nindent 12 }}
+          env: {{- concat (include "keelson.env" . | fromYamlArray) ($own.env | default list) (.Values.extraEnv | default list) | toYaml | nindent 12 }}
           ports:
-            - {name: metrics, containerPort: 8080}
-            - {name: probes, containerPort: 8081}
+            - {name: metrics, containerPort: {{ $ports.metrics }}}
+            - {name: probes, containerPort: {{ $ports.probes }}}
+            {{- with $webhook.port }}
+            - {name: webhook, containerPort: {{ . }}}
+            {{- end }}
           livenessProbe:
             httpGet: {path: /healthz, port: probes}
           readinessProbe:
@@ -56,24 +79,34 @@ spec:
 {{- end }}
 {{- end }}
 
+{{- define "keelson.ports" -}}
+{{- merge dict (.Values.ports | default dict) (dict "metrics" 8080 "probes" 8081) | toYaml }}
+{{- end }}
+
 {{- define "keelson.args" -}}
+{{- $watch := .Values.watch | default dict }}
+{{- $ports := include "keelson.ports" . | fromYaml -}}
 - --leader-elect
 - --leader-election-namespace={{ include "keelson.leaseNamespace" . }}
-{{- if and (or .Values.watch.namespaces .Values.watch.selector) (not .Values.leaderElection.id) }}
+{{- if and (or $watch.namespaces $watch.selector) (not .Values.leaderElection.id) }}
 {{- fail "a release with a scope under watch needs a Lease of its own: set leaderElection.id" }}
 {{- end }}
 {{- with .Values.leaderElection.id }}
 - --leader-election-id={{ . }}
 {{- end }}
-- --health-probe-bind-address=:8081
-- --metrics-bind-address=:8080
+- --health-probe-bind-address=:{{ $ports.probes }}
+- --metrics-bind-address=:{{ $ports.metrics }}
 - --metrics-secure={{ .Values.metrics.secure }}
 - --log-level={{ .Values.log.level }}
 - --log-format={{ .Values.log.format }}
-{{- range .Values.watch.namespaces }}
+{{- with .Values.webhook }}
+- --webhook-port={{ .port }}
+- --webhook-service={{ include "keelson.webhookService" $ }}
+{{- end }}
+{{- range $watch.namespaces }}
 - --watch-namespace={{ . }}
 {{- end }}
-{{- with .Values.watch.selector }}
+{{- with $watch.selector }}
 - {{ printf "--watch-selector=%s" . | quote }}
 {{- end }}
 {{- end }}

@@ -51,6 +51,10 @@ spec:
       {{- with .Values.networkPolicy.metricsFrom }}
       from: {{- toYaml . | nindent 8 }}
       {{- end }}
+    {{- with .Values.webhook }}
+    # The API server is no pod, so no peer could name it.
+    - ports: [{port: webhook}]
+    {{- end }}
   egress: {{- toYaml .Values.networkPolicy.egress | nindent 4 }}
 {{- end }}
 {{- end }}

@@ -62,27 +62,33 @@ metadata:
   labels: {{- include "keelson.labels" . | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
 {{ include "keelson.subjects" . }}
+{{ include "keelson.role" (dict "root" . "suffix" "lease" "namespace" (include "keelson.leaseNamespace" .) "rules" (include "keelson.leaseRules" .)) }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "keelson.leaseRules" -}}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [get, create, update]
+{{- end }}
+
+{{/* Rights in one namespace. Takes a dict: root, suffix (of the name), namespace and rules (YAML). */}}
+{{- define "keelson.role" -}}
+{{- if .root.Values.rbac.create }}
+{{- $name := printf "%s-%s" (include "keelson.fullname" .root) .suffix }}
+{{- $metadata := dict "name" $name "namespace" .namespace "labels" (include "keelson.labels" .root | fromYaml) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
-metadata:
-  name: {{ $name }}-lease
-  namespace: {{ include "keelson.leaseNamespace" . | quote }}
-  labels: {{- include "keelson.labels" . | nindent 4 }}
-rules:
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    verbs: [get, create, update]
+metadata: {{- toYaml $metadata | nindent 2 }}
+rules: {{- .rules | trim | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
-metadata:
-  name: {{ $name }}-lease
-  namespace: {{ include "keelson.leaseNamespace" . | quote }}
-  labels: {{- include "keelson.labels" . | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-lease}
-{{ include "keelson.subjects" . }}
-{{- end }}
+metadata: {{- toYaml $metadata | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
+{{ include "keelson.subjects" .root }}
 {{- end }}
 {{- end }}
 

@@ -1,0 +1,11 @@
+apiVersion: v2
+name: machine-operator
+description: Carves Kubernetes nodes into named machine sizes whose capacity is reserved
+type: application
+version: 0.1.0
+appVersion: 0.1.0
+kubeVersion: ">=1.30.0-0"
+dependencies:
+  - name: keelson
+    version: 0.1.0
+    repository: file://../keelson

@@ -1,0 +1,3 @@
+{{- define "machine-operator.coreNamespace" -}}
+{{- default .Release.Namespace .Values.reservations.namespace -}}
+{{- end }}

@@ -1,0 +1,119 @@
+reservations:
+  # Where the reservation pods live. Defaults to the release's namespace; any other must exist.
+  namespace: ""
+  # It must be able to run `sleep infinity` as a user other than root.
+  image: alpine:3.15.0
+  # Names of Secrets in that namespace.
+  pullSecrets: []
+slots:
+  # How long a slot's capacity is held between a reservation and a guest.
+  hold: 60s
+  # Refuse other pods' bindings to a node while a slot on it is vacant.
+  guard: true
+
+webhook:
+  # For guests and Machines. With Ignore, a guest made during an outage gets no size and no gate.
+  failurePolicy: Fail
+  # Further label selector expressions, to exempt namespaces or pods from the two webhooks for guests.
+  namespaceExpressions: []
+  objectExpressions: []
+  # Of the container and of the Service.
+  port: 9443
+  # For an API server that cannot reach pods. Choose free ports here and under `ports`.
+  hostNetwork: false
+  # A Secret with tls.crt and tls.key to serve. By default the operator keeps its own certificate.
+  certSecret: ""
+  # On the webhook configurations, such as cert-manager.io/inject-ca-from beside certSecret.
+  annotations: {}
+ports:
+  metrics: 8080
+  probes: 8081
+
+image:
+  # No image is published; set this to where you pushed yours.
+  repository: localhost/keelson/machine-operator
+  # Defaults to the chart's appVersion.
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# One replica leads; all serve the webhooks.
+replicaCount: 2
+nameOverride: ""
+fullnameOverride: ""
+
+crds:
+  enabled: true
+  # Deleting a CRD deletes its objects, so Helm, Flux and Argo CD are told to keep them.
+  keep: true
+rbac:
+  create: true
+serviceAccount:
+  create: true
+  name: ""
+  annotations: {}
+
+leaderElection:
+  # Defaults to the release's. Set it to the predecessor's namespace to share its Lease.
+  namespace: ""
+  # Defaults to the predecessor's name.
+  id: ""
+log:
+  level: info
+  format: json
+
+proxy:
+  https: ""
+  # Include the API server's address or range, unless it is to be reached through the proxy.
+  noProxy: ""
+caBundle:
+  # A ConfigMap of PEM certificates to trust besides the system's.
+  configMap: ""
+
+metrics:
+  # HTTPS, and only for callers bound to the ClusterRole <name>-metrics-reader.
+  secure: false
+serviceMonitor:
+  enabled: false
+  interval: 60s
+  labels: {}
+  # With metrics.secure. The default accepts the operator's self-signed certificate.
+  tlsConfig: {}
+podDisruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+networkPolicy:
+  enabled: false
+  # Peers that may scrape metrics. The default is any.
+  metricsFrom: []
+  # DNS and the API server.
+  egress:
+    - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}, {port: 443}, {port: 6443}]
+
+resources:
+  requests: {cpu: 50m, memory: 32Mi}
+  limits: {memory: 256Mi}
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+
+nodeSelector: {}
+tolerations: []
+# By default the replicas prefer different nodes.
+affinity: {}
+topologySpreadConstraints: []
+priorityClassName: ""
+commonLabels: {}
+podLabels: {}
+podAnnotations: {}
+extraArgs: []
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []

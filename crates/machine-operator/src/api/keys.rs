@@ -1,0 +1,32 @@
+//! Labels, annotations and taints.
+
+pub const PREFIX: &str = "imperator.tenzen-y.io/";
+
+/// A label on Machines, pools and pods, and an annotation on nodes.
+pub const GROUP: &str = "imperator.tenzen-y.io/machine-group";
+pub const TYPE: &str = "imperator.tenzen-y.io/machine-type";
+pub const ROLE: &str = "imperator.tenzen-y.io/pod-role";
+pub const GUEST: &str = "guest";
+pub const RESERVATION: &str = "reservation";
+pub const SIZED_CONTAINER: &str = "imperator.tenzen-y.io/injecting-container";
+
+/// A node's state, as a label and a taint.
+pub const STATE: &str = "imperator.tenzen-y.io/node-pool";
+/// The taint of a node that has several types.
+pub const GROUP_TAINT: &str = "keelson.dev/machine-group";
+
+/// On namespaces. It has no `-y`, as the predecessor spelled it.
+pub const OPT_IN: &str = "imperator.tenzen.io/inject-resource";
+pub const OPTED_IN: &str = "enabled";
+
+/// A guest's scheduling gate, and the annotation with its slot's index.
+pub const SLOT: &str = "keelson.dev/slot";
+/// The pod condition that tells a guest why it waits.
+pub const SLOT_GRANTED: &str = "keelson.dev/SlotGranted";
+/// On a reservation: the fingerprint of the size for which it was made.
+pub const SIZE: &str = "keelson.dev/size";
+
+/// The label and taint that a node has for a type. Their value is the group.
+pub fn of_type(type_: &str) -> String {
+    format!("{PREFIX}{type_}")
+}

@@ -1,0 +1,118 @@
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::{NodeSelector, Pod as WholePod, Toleration};
+use kube::{Resource, api::ObjectMeta};
+use serde::Deserialize;
+
+use super::{Amount, Labels, keys};
+
+/// What the operator reads of a Pod. It cannot be serialised, so no write can drop the rest.
+#[derive(Resource, Clone, Debug, Default, Deserialize)]
+#[resource(inherit = WholePod)]
+#[serde(default)]
+pub struct Pod {
+    pub metadata: ObjectMeta,
+    pub spec: PodSpec,
+    pub status: PodStatus,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PodSpec {
+    pub node_name: Option<String>,
+    pub scheduling_gates: Vec<Gate>,
+    pub priority: Option<i32>,
+    pub priority_class_name: Option<String>,
+    pub active_deadline_seconds: Option<i64>,
+    pub node_selector: Labels,
+    affinity: Affinity,
+    pub tolerations: Vec<Toleration>,
+    pub containers: Vec<Container>,
+    pub init_containers: Vec<Container>,
+    pub overhead: BTreeMap<String, Amount>,
+    pub resources: Requirements,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Gate {
+    pub name: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Affinity {
+    node_affinity: NodeAffinity,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+struct NodeAffinity {
+    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+    required: Option<NodeSelector>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Container {
+    pub name: String,
+    pub resources: Requirements,
+    pub restart_policy: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Requirements {
+    pub requests: BTreeMap<String, Amount>,
+    pub limits: BTreeMap<String, Amount>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PodStatus {
+    phase: String,
+    pub nominated_node_name: Option<String>,
+    conditions: Vec<PodCondition>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct PodCondition {
+    #[serde(rename = "type")]
+    type_: String,
+    status: String,
+    pub reason: String,
+    pub message: String,
+}
+
+impl PodCondition {
+    pub fn holds(&self) -> bool {
+        self.status == "True"
+    }
+}
+
+impl Pod {
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.metadata.labels.as_ref()?.get(key).map(String::as_str)
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.metadata.annotations.as_ref()?.get(key).map(String::as_str)
+    }
+
+    pub fn condition(&self, type_: &str) -> Option<&PodCondition> {
+        self.status.conditions.iter().find(|condition| condition.type_ == type_)
+    }
+
+    pub fn is_live(&self) -> bool {
+        !matches!(self.status.phase.as_str(), "Succeeded" | "Failed")
+    }
+}
+
+impl PodSpec {
+    pub fn has_our_gate(&self) -> bool {
+        self.scheduling_gates.iter().any(|gate| gate.name == keys::SLOT)
+    }
+
+    pub fn required_affinity(&self) -> Option<&NodeSelector> {
+        self.affinity.node_affinity.required.as_ref()
+    }
+}

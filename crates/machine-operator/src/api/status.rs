@@ -1,0 +1,100 @@
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use reconcile_core::{CommonStatus, Status};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub type Index = i32;
+
+/// The state that the operator last observed.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct MachineStatus {
+    #[serde(flatten)]
+    pub common: CommonStatus,
+    /// One entry for each size, in the order of the spec.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub available_machines: Vec<Availability>,
+    /// The ledger. It is written before it is acted on, and rebuilt from the pods if it is lost.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
+    pub slots: Vec<Slot>,
+}
+
+impl Status for MachineStatus {
+    fn common(&mut self) -> &mut CommonStatus {
+        &mut self.common
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct Availability {
+    /// The size.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct Usage {
+    /// The size's `available`.
+    #[schemars(range(min = 0))]
+    pub maximum: i32,
+    /// Free slots whose capacity is held on a ready node.
+    #[schemars(range(min = 0))]
+    pub reserved: i32,
+    /// Guests that are on a node and have not ended.
+    #[schemars(range(min = 0))]
+    pub used: i32,
+    /// Guests that are not on a node yet.
+    #[schemars(range(min = 0))]
+    pub waiting: i32,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct Slot {
+    /// The size.
+    #[serde(rename = "type")]
+    pub type_: String,
+    /// Its number among the size's slots.
+    pub index: Index,
+    /// Unplaced, Reserved, HandingOver, Used, Refilling, then Reserved again.
+    pub state: SlotState,
+    /// Where its capacity is held.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub guest: Option<GuestRef>,
+    /// When it entered this state.
+    pub since: Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize, JsonSchema)]
+pub enum SlotState {
+    Unplaced,
+    Reserved,
+    HandingOver,
+    Used,
+    Refilling,
+}
+
+impl SlotState {
+    pub const ALL: [Self; 5] =
+        [Self::Unplaced, Self::Reserved, Self::HandingOver, Self::Used, Self::Refilling];
+}
+
+/// The pod that holds the slot.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct GuestRef {
+    pub namespace: String,
+    /// The first 63 characters of its name.
+    pub name: String,
+    pub uid: String,
+}
+
+impl GuestRef {
+    /// Whole names could push the ledger past what etcd stores.
+    pub fn shorten(name: &str) -> &str {
+        &name[..name.floor_char_boundary(63)]
+    }
+}

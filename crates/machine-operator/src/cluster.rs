@@ -1,0 +1,182 @@
+//! The caches that the controllers and the webhooks share.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use k8s_openapi::{
+    api::{core::v1::Namespace, scheduling::v1::PriorityClass},
+    jiff::{SignedDuration, Timestamp},
+};
+use kube::{
+    Api, Client, ResourceExt,
+    api::ListParams,
+    core::{DeserializeGuard, PartialObjectMeta},
+};
+use parking_lot::Mutex;
+use reconcile_core::{Cache, Condition, Key, Manager, Recorder, Watch};
+
+use crate::{
+    Settings,
+    api::{self, Labels, Machine, MachineNodePool, Pod, TypeRef, keys},
+    guests::Supply,
+    metrics::Metrics,
+    nodes::{Node, Nodes, Pool},
+    sizes::Catalog,
+    slots::{Role, Tracked},
+};
+
+/// A preempted reservation is gone in a second, which can be before the ledger's next write.
+const PREEMPTIONS_KEPT_FOR: SignedDuration = SignedDuration::from_secs(120);
+
+pub struct Cluster {
+    pub client: Client,
+    pub recorder: Recorder,
+    pub settings: Settings,
+    pub metrics: Metrics,
+    pub catalogs: Cache<Catalog>,
+    /// Apart from `catalogs`, so that one Machine's status does not wake every other Machine.
+    pub stocks: Cache<Stock>,
+    pub pools: Cache<PoolRecord>,
+    /// Grouped by their annotation.
+    pub nodes: Cache<Node>,
+    /// Grouped by their label.
+    pub pods: Cache<Tracked>,
+    /// The namespaces that have opted in.
+    pub tenants: Cache<Labels>,
+    pub priority_classes: Cache<()>,
+    preemptions: Arc<Mutex<BTreeMap<String, Timestamp>>>,
+}
+
+/// What the webhooks need of a Machine's status.
+#[derive(Default, PartialEq)]
+pub struct Stock {
+    pub supplies: BTreeMap<String, Supply>,
+    /// Those that the ledger names.
+    pub nodes: BTreeSet<String>,
+}
+
+#[derive(PartialEq)]
+pub struct PoolRecord {
+    pub pool: Arc<Pool>,
+    pub types: Vec<TypeRef>,
+    pub group_label: Option<String>,
+    /// The UID of its controller.
+    pub owner: Option<String>,
+    /// Its Ready condition, if that describes its present spec.
+    pub ready: Option<Condition>,
+    pub is_stalled: bool,
+}
+
+impl Cluster {
+    pub fn watch(manager: &mut Manager, settings: Settings) -> Self {
+        let (client, preemptions) = (manager.client(), Arc::<Mutex<_>>::default());
+        let (core_namespace, seen) = (settings.core_namespace.clone(), preemptions.clone());
+        let pods = Watch::all(&client, move |pod: Pod| {
+            Tracked::of(&pod, &core_namespace).inspect(|pod| note_preemption(&mut seen.lock(), pod))
+        });
+        let tenants =
+            Watch::all(&client, |namespace: PartialObjectMeta<Namespace>| namespace.metadata.labels);
+        let nodes = Watch::all(&client, |node: api::Node| Some(Node::from(node)));
+        Self {
+            catalogs: manager.watch(Watch::all(&client, |machine: DeserializeGuard<Machine>| {
+                machine.0.ok().map(|machine| Catalog::read(&machine))
+            })),
+            stocks: manager.watch(Watch::all(&client, |machine: DeserializeGuard<Machine>| {
+                machine.0.ok().map(Stock::from)
+            })),
+            pools: manager.watch(Watch::all(&client, |pool: DeserializeGuard<MachineNodePool>| {
+                pool.0.ok().map(|pool| PoolRecord::from(&pool))
+            })),
+            nodes: manager.watch(nodes.group_by(|node| node.group.as_deref())),
+            pods: manager.watch(pods.labels(&tracked_pods()).group_by(|pod| Some(&pod.group))),
+            tenants: manager.watch(tenants.labels(&format!("{}={}", keys::OPT_IN, keys::OPTED_IN))),
+            priority_classes: manager
+                .watch(Watch::all(&client, |_: PartialObjectMeta<PriorityClass>| Some(()))),
+            recorder: manager.recorder(),
+            metrics: Metrics::register(manager.registry()),
+            client,
+            settings,
+            preemptions,
+        }
+    }
+
+    pub fn preemptions(&self) -> BTreeMap<String, Timestamp> {
+        self.preemptions.lock().clone()
+    }
+
+    /// Guests and reservations as the API server has them now.
+    pub async fn list_pods(&self, params: ListParams) -> kube::Result<Vec<Tracked>> {
+        let labels = params.label_selector.iter().fold(tracked_pods(), |roles, own| format!("{roles},{own}"));
+        let (api, mut params) = (Api::<Pod>::all(self.client.clone()), params.labels(&labels).limit(200));
+        let mut pods = Vec::new();
+        loop {
+            let page = api.list(&params).await?;
+            pods.extend(page.items.iter().filter_map(|pod| Tracked::of(pod, &self.settings.core_namespace)));
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                return Ok(pods);
+            }
+        }
+    }
+}
+
+fn tracked_pods() -> String {
+    format!("{} in ({},{})", keys::ROLE, keys::GUEST, keys::RESERVATION)
+}
+
+fn note_preemption(seen: &mut BTreeMap<String, Timestamp>, pod: &Tracked) {
+    let now = Timestamp::now();
+    seen.retain(|_, at| now.duration_since(*at) < PREEMPTIONS_KEPT_FOR);
+    match &pod.role {
+        Role::Guest(guest) if guest.life.is_preempted => seen.insert(guest.life.uid.clone(), now),
+        Role::Reservation(pod) if pod.life.is_preempted => seen.insert(pod.life.name.clone(), now),
+        _ => None,
+    };
+}
+
+pub fn values<T>(items: Vec<(Key, Arc<T>)>) -> Vec<Arc<T>> {
+    items.into_iter().map(|(_, item)| item).collect()
+}
+
+pub fn pools(records: Vec<(Key, Arc<PoolRecord>)>) -> Vec<Arc<Pool>> {
+    records.iter().map(|(_, record)| record.pool.clone()).collect()
+}
+
+pub fn by_name(nodes: impl IntoIterator<Item = Arc<Node>>) -> Nodes {
+    nodes.into_iter().map(|node| (node.name.clone(), node)).collect()
+}
+
+impl From<Machine> for Stock {
+    fn from(machine: Machine) -> Self {
+        let (status, mut stock) = (machine.status.unwrap_or_default(), Self::default());
+        for size in status.available_machines {
+            stock.supplies.entry(size.name).or_default().reserved = size.usage.unwrap_or_default().reserved;
+        }
+        for slot in status.slots {
+            stock.nodes.extend(slot.node);
+            if let Some(guest) = slot.guest {
+                *stock.supplies.entry(slot.type_).or_default().held.entry(guest.namespace).or_default() += 1;
+            }
+        }
+        stock
+    }
+}
+
+impl From<&MachineNodePool> for PoolRecord {
+    fn from(pool: &MachineNodePool) -> Self {
+        let condition = |type_| pool.status.as_ref()?.common.condition(type_);
+        let controller = pool.owner_references().iter().find(|owner| owner.controller == Some(true));
+        Self {
+            pool: Arc::new(pool.into()),
+            types: pool.spec.machine_type_stock.clone(),
+            group_label: pool.labels().get(keys::GROUP).cloned(),
+            owner: controller.map(|owner| owner.uid.clone()),
+            is_stalled: condition("Stalled").is_some_and(Condition::holds),
+            ready: condition("Ready")
+                .filter(|ready| ready.observed_generation == pool.metadata.generation)
+                .cloned(),
+        }
+    }
+}

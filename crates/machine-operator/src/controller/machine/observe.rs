@@ -1,0 +1,170 @@
+//! From the caches to the view that decisions take.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use k8s_openapi::{
+    apimachinery::pkg::apis::meta::v1::OwnerReference,
+    jiff::{SignedDuration, Timestamp},
+};
+use kube::{Api, Resource};
+use reconcile_core::{Error, Key, Pass};
+
+use crate::{
+    api::{Machine, Mode},
+    cluster::{self, Cluster},
+    nodes::{self, Members, Nodes, Pool},
+    sizes::{Catalog, Size, stronger_rival},
+    slots::{Host, Offer, Role, Tracked, View},
+};
+
+/// A Machine that is to be served, and its surroundings.
+pub(super) struct Observed<'a> {
+    pub cluster: &'a Cluster,
+    pub pass: &'a Pass,
+    pub machine: &'a Machine,
+    pub catalog: Catalog,
+    pub members: Members,
+    /// Its members, and whatever else is annotated for its group.
+    pub nodes: Nodes,
+    pub pools: Vec<Arc<Pool>>,
+}
+
+impl<'a> Observed<'a> {
+    pub fn of(cluster: &'a Cluster, machine: &'a Machine, pass: &'a Pass) -> Result<Self, Error> {
+        let (catalog, catalogs) = (Catalog::read(machine), cluster::values(pass.list(&cluster.catalogs)));
+        if !catalog.is_usable {
+            return Err(Error::stalled("InvalidSpec", catalog.obstacles().unwrap_or_default()));
+        }
+        if let Some(clash) = stronger_rival(&catalog, &catalogs) {
+            return Err(Error::stalled(
+                "Conflict",
+                format!("This Machine is not served, because {clash}; delete one of the two"),
+            ));
+        }
+        let pools = cluster::pools(pass.list(&cluster.pools));
+        let candidates = if catalog.selectors.is_empty() { Vec::new() } else { pass.list(&cluster.nodes) };
+        let members =
+            nodes::members(&catalog, &cluster::by_name(cluster::values(candidates)), &catalogs, &pools);
+        let listed =
+            members.entries.iter().filter_map(|member| pass.get(&cluster.nodes, &Key::cluster(&member.name)));
+        let nodes =
+            cluster::by_name(listed.chain(cluster::values(pass.group(&cluster.nodes, &catalog.group))));
+        Ok(Self { cluster, pass, machine, catalog, members, nodes, pools })
+    }
+
+    pub fn uid(&self) -> &str {
+        self.machine.metadata.uid.as_deref().unwrap_or_default()
+    }
+
+    pub fn owner(&self) -> OwnerReference {
+        let owner = self.machine.controller_owner_ref(&()).unwrap_or_default();
+        OwnerReference { block_owner_deletion: Some(true), ..owner }
+    }
+
+    /// Whether the API server still has the Machine in the version of this pass.
+    pub async fn is_current(&self) -> Result<bool, Error> {
+        let live =
+            Api::<Machine>::all(self.cluster.client.clone()).get_metadata_opt(&self.catalog.machine).await?;
+        Ok(live.is_some_and(|live| live.metadata.resource_version == self.machine.metadata.resource_version))
+    }
+
+    /// Reservations of the `released` owners count as having none.
+    pub fn view(
+        &self,
+        pods: &[Arc<Tracked>],
+        released: &[String],
+        unready_since: &mut BTreeMap<String, Timestamp>,
+    ) -> View {
+        let Self { cluster, pass, catalog, .. } = self;
+        let mut view = View {
+            group: catalog.group.clone(),
+            offers: catalog.sizes.iter().map(|size| self.offer(size)).collect(),
+            frozen: catalog
+                .stock
+                .iter()
+                .map(|(name, _)| name.clone())
+                .filter(|name| catalog.size(name).is_none())
+                .collect(),
+            preempted: cluster.preemptions(),
+            now: Timestamp::now(),
+            hold: SignedDuration::try_from(cluster.settings.slot_hold).unwrap_or(SignedDuration::MAX),
+            ..View::default()
+        };
+        let mut nodes = self.nodes.clone();
+        for pod in pods {
+            let life = pod.role.life();
+            if let Some(name) = life.node.as_ref().filter(|name| !nodes.contains_key(*name)) {
+                nodes.extend(pass.get(&cluster.nodes, &Key::cluster(name)).map(|node| (name.clone(), node)));
+            }
+            match &pod.role {
+                Role::Guest(guest) => {
+                    let labels = pass.get(&cluster.tenants, &Key::cluster(&guest.namespace));
+                    view.tenants.extend(labels.map(|labels| (guest.namespace.clone(), labels)));
+                    view.guests.push(guest.clone());
+                }
+                Role::Reservation(reservation) => {
+                    let key = (reservation.type_.clone(), reservation.index);
+                    match &reservation.owner {
+                        Some(owner) if released.contains(owner) => {
+                            view.reservations.insert(key, Arc::new(reservation.without_owner()));
+                        }
+                        Some(owner) if owner != self.uid() => drop(view.taken.insert(key)),
+                        _ => drop(view.reservations.insert(key, reservation.clone())),
+                    }
+                }
+            }
+        }
+
+        unready_since.retain(|name, _| nodes.get(name).is_some_and(|node| !node.looks_ready()));
+        // Reversed, so that the first of two entries for one node wins.
+        let entries: BTreeMap<_, _> =
+            self.members.entries.iter().rev().map(|member| (&member.name, member)).collect();
+        for (name, node) in nodes {
+            let entry =
+                entries.get(&name).filter(|_| node.held_against(&catalog.group, &self.pools).is_none());
+            let host = Host {
+                types: entry
+                    .iter()
+                    .flat_map(|entry| &entry.machine_type)
+                    .map(|type_| type_.name.clone())
+                    .collect(),
+                is_in_maintenance: entry.is_some_and(|entry| entry.mode == Mode::Maintenance),
+                unready_since: (!node.looks_ready())
+                    .then(|| *unready_since.entry(name.clone()).or_insert(view.now)),
+                node,
+            };
+            view.hosts.insert(name, host);
+        }
+        view
+    }
+
+    fn offer(&self, size: &Size) -> Offer {
+        let lacks =
+            |class: &String| self.pass.get(&self.cluster.priority_classes, &Key::cluster(class)).is_none();
+        Offer {
+            fingerprint: size.fingerprint(),
+            has_nodes: self
+                .members
+                .entries
+                .iter()
+                .flat_map(|entry| &entry.machine_type)
+                .any(|type_| type_.name == size.name),
+            lacks_class: size.priority_class.as_ref().is_some_and(lacks),
+            size: size.clone(),
+        }
+    }
+
+    /// Why the Machine is not ready, although the rest of it is served.
+    pub fn obstacle(&self, view: &View) -> Option<Error> {
+        let classless = || {
+            let size = &view.offers.iter().find(|offer| offer.lacks_class)?.size;
+            let message = format!(
+                "{} gets no new reservations until the PriorityClass {} exists",
+                size.name,
+                size.priority_class.as_ref()?
+            );
+            Some(Error::stalled("PriorityClassNotFound", message))
+        };
+        self.catalog.obstacles().map(|faults| Error::stalled("InvalidSpec", faults)).or_else(classless)
+    }
+}

@@ -1,0 +1,110 @@
+//! A Machine's changes, in words.
+
+use std::collections::BTreeMap;
+
+use reconcile_core::{Error, Key, PlannedChange};
+
+use super::{Observed, pool, take_over};
+use crate::{
+    cluster,
+    controller::{guest_writes::title, pool::planned},
+    nodes::{Pool, survey},
+    sizes::pool_name,
+    slots::{self, Action, Cause, Notice},
+};
+
+pub(super) async fn changes(seen: &Observed<'_>) -> Result<Vec<PlannedChange>, Error> {
+    let Observed { cluster, catalog, pass, .. } = seen;
+    let leftovers = take_over::leftovers(seen).await?;
+    let released: Vec<_> = leftovers.iter().map(|leftover| leftover.uid.clone()).collect();
+    let view =
+        seen.view(&cluster::values(cluster.pods.group(&catalog.group)), &released, &mut BTreeMap::new());
+    seen.obstacle(&view).into_iter().for_each(|obstacle| pass.foresee(obstacle));
+
+    let mut changes = of_pool(seen);
+    for leftover in leftovers.iter().filter(|leftover| !leftover.is_deleted) {
+        let target = format!("{} {}/{}", leftover.kind, cluster.settings.core_namespace, leftover.name);
+        changes.push(PlannedChange::new(
+            "delete",
+            target,
+            if leftover.leaves_pods { "its pods keep running" } else { "" },
+        ));
+    }
+    // As if the ledger had been written.
+    let stored = seen.machine.status.as_ref().map_or(&[][..], |status| &status.slots);
+    let ledger = slots::decide(&view, stored).ledger;
+    for action in slots::decide(&view, &ledger).actions {
+        // A grant's later steps wait for its first, but the plan should show what they delete.
+        let displaced = match &action {
+            Action::Tell(..) => continue,
+            Action::Promise { guest, index, .. } => view.reservations.get(&(guest.type_.clone(), *index)),
+            _ => None,
+        };
+        for action in
+            [action].into_iter().chain(displaced.map(|pod| Action::Delete(pod.clone(), Cause::HandOver)))
+        {
+            let (verb, target, detail) = describe(seen, &action);
+            changes.push(PlannedChange::new(verb, target, detail));
+        }
+    }
+    Ok(changes)
+}
+
+/// The pool, and the marks that will follow from it.
+fn of_pool(seen: &Observed<'_>) -> Vec<PlannedChange> {
+    let name = pool_name(&seen.catalog.group);
+    let target = |name: &str| format!("MachineNodePool {name}");
+    let mut changes: Vec<_> =
+        pool::outgrown(seen).iter().map(|name| PlannedChange::new("delete", target(name), "")).collect();
+    match pool::change(seen, seen.cluster.pools.get(&Key::cluster(&name)).as_deref()) {
+        Ok(None) => {}
+        Ok(Some(pool::Change::Create)) => changes.push(PlannedChange::new("create", target(&name), "")),
+        Ok(Some(pool::Change::Update)) => changes.push(PlannedChange::new("update", target(&name), "")),
+        Err(obstacle) => {
+            seen.pass.foresee(obstacle);
+            return changes;
+        }
+    }
+    let pool = Pool {
+        name,
+        group: seen.catalog.group.clone(),
+        members: seen.members.entries.clone(),
+        ..Pool::default()
+    };
+    let survey = survey(&pool, &seen.nodes, &seen.pools);
+    survey.obstacle().into_iter().for_each(|obstacle| seen.pass.foresee(obstacle));
+    changes.extend(planned(&survey));
+    changes
+}
+
+/// A verb, its target and a detail.
+pub(super) fn describe(seen: &Observed<'_>, action: &Action) -> (&'static str, String, String) {
+    let reservation = |name: &str| format!("Pod {}/{name}", seen.cluster.settings.core_namespace);
+    match action {
+        Action::Promise { guest, index, node } => {
+            ("grant", title(guest), format!("slot {index} on node {node}"))
+        }
+        Action::Ungate(guest) => ("ungate", title(guest), String::new()),
+        Action::Withdraw(guest) => ("revoke", title(guest), Notice::Revoked.message()),
+        Action::Annotate { guest, index } => {
+            ("annotate", title(guest), format!("it keeps running, in slot {index}"))
+        }
+        Action::Tell(guest, notice) => ("inform", title(guest), notice.message()),
+        Action::Create { type_, index, pinned_to } => {
+            let detail = pinned_to.as_ref().map(|node| format!("on node {node}")).unwrap_or_default();
+            ("create", reservation(&slots::name_of(&seen.catalog.group, type_, *index)), detail)
+        }
+        Action::Adopt(pod) => ("adopt", reservation(&pod.life.name), String::new()),
+        Action::Delete(pod, cause) => {
+            let why = match cause {
+                Cause::HandOver => "its guest has come",
+                Cause::Surplus => "no slot needs it",
+                Cause::Stale => "its size has changed",
+                Cause::Ended => "it has ended",
+                Cause::Misplaced => "its slot is moving",
+                Cause::Stranded => "its node is unreachable",
+            };
+            ("delete", reservation(&pod.life.name), why.into())
+        }
+    }
+}

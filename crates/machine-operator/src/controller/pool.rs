@@ -1,0 +1,181 @@
+//! Marks the nodes of each MachineNodePool.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use futures::{StreamExt, stream};
+use kube::{
+    Api, ResourceExt,
+    api::{Patch, PatchParams},
+};
+use reconcile_core::{Applied, Cleaned, Error, Key, Pass, PlannedChange, Reconciler};
+use serde_json::json;
+
+use super::{PARALLEL_WRITES, again_within};
+use crate::{
+    api::{self, MachineNodePool, Member, PoolStatus, keys},
+    cluster::{self, Cluster},
+    nodes::{Node, Nodes, Pool, Remark, Survey, stronger_pool, survey},
+    sizes::{can_label, pool_name, serving},
+    syntax,
+};
+
+/// Kubelets and other controllers write nodes too.
+const TRIES_ON_CONFLICT: usize = 3;
+
+pub struct Pools(pub Arc<Cluster>);
+
+struct Observed {
+    pool: Pool,
+    all: Vec<Arc<Pool>>,
+    /// Of the nodes that are, or may have been, the pool's.
+    names: BTreeSet<String>,
+    nodes: Nodes,
+}
+
+impl Pools {
+    fn observe(&self, object: &MachineNodePool, pass: &Pass) -> Observed {
+        let pool = Pool::from(object);
+        let reported =
+            object.status.iter().flat_map(|status| &status.node_pool).map(|node| node.name.clone());
+        let annotated = pass.group(&self.0.nodes, &pool.group).into_iter().map(|(_, node)| node.name.clone());
+        let names: BTreeSet<_> =
+            pool.members.iter().map(|member| member.name.clone()).chain(reported).chain(annotated).collect();
+        let nodes =
+            cluster::by_name(names.iter().filter_map(|name| pass.get(&self.0.nodes, &Key::cluster(name))));
+        Observed { pool, all: cluster::pools(pass.list(&self.0.pools)), names, nodes }
+    }
+
+    /// One node's failure does not keep the others from being marked.
+    async fn mark_all(&self, seen: &Observed, nodes: Vec<(String, Option<Member>)>) -> Result<(), Error> {
+        let mark = async |(name, member): (String, Option<Member>)| {
+            let marked = self.mark(seen, &name, member.as_ref()).await;
+            marked.map_err(|error| {
+                Error::from(error).context("NodeWriteFailed", format!("marking node {name}"))
+            })
+        };
+        let results: Vec<_> = stream::iter(nodes).map(mark).buffered(PARALLEL_WRITES).collect().await;
+        results.into_iter().collect()
+    }
+
+    async fn mark(&self, seen: &Observed, name: &str, member: Option<&Member>) -> kube::Result<()> {
+        let (api, group) = (Api::<api::Node>::all(self.0.client.clone()), &seen.pool.group);
+        let mut tries = 0;
+        loop {
+            let Some(live) = api.get_opt(name).await? else { return Ok(()) };
+            let (version, node) = (live.resource_version(), Node::from(live));
+            let remark =
+                Remark::of(&node, group, member).filter(|_| node.held_against(group, &seen.all).is_none());
+            let Some(remark) = remark else { return Ok(()) };
+            let mut patch = json!({"metadata": {"resourceVersion": version, "labels": remark.labels}});
+            if let Some(annotation) = &remark.annotation {
+                patch["metadata"]["annotations"] = json!({keys::GROUP: annotation});
+            }
+            if let Some(taints) = &remark.taints {
+                patch["spec"] = json!({"taints": taints});
+            }
+            tries += 1;
+            match api.patch_metadata(name, &PatchParams::default(), &Patch::Merge(patch)).await {
+                Err(kube::Error::Api(status)) if status.is_conflict() && tries < TRIES_ON_CONFLICT => {}
+                Err(kube::Error::Api(status)) if status.is_not_found() => return Ok(()),
+                result => return result.map(|_| tracing::info!(node = name, change = %remark, "marked")),
+            }
+        }
+    }
+}
+
+impl Observed {
+    fn survey(&self) -> Result<Survey<'_>, Error> {
+        let group = &self.pool.group;
+        if group.is_empty() || !syntax::is_label_value(group) {
+            return Err(Error::stalled(
+                "InvalidSpec",
+                format!("spec.machineGroupName: {group:?} is not a valid label value"),
+            ));
+        }
+        if let Some(other) = stronger_pool(&self.pool, &self.all) {
+            return Err(Error::stalled(
+                "Conflict",
+                format!("The pool {} has the group {group}; delete one of the two", other.name),
+            ));
+        }
+        Ok(survey(&self.pool, &self.nodes, &self.all))
+    }
+
+    fn obstacle(&self, survey: &Survey<'_>) -> Option<Error> {
+        let unfit = self.pool.members.iter().enumerate().find_map(|(position, member)| {
+            let type_ = &member.machine_type.iter().find(|type_| !can_label(&type_.name))?.name;
+            Some(format!("spec.nodePool[{position}].machineType: {type_:?} cannot be part of a node's label"))
+        });
+        unfit.map(|message| Error::stalled("InvalidSpec", message)).or_else(|| survey.obstacle())
+    }
+
+    /// Another pool of the group keeps its nodes, and clears the rest itself.
+    fn clears_marks(&self) -> bool {
+        stronger_pool(&self.pool, &self.all).is_none()
+    }
+}
+
+pub(super) fn planned(survey: &Survey<'_>) -> Vec<PlannedChange> {
+    let change = |(node, member, remark): &(Arc<Node>, Option<&Member>, Remark)| {
+        PlannedChange::new(
+            if member.is_some() { "mark" } else { "clear" },
+            format!("Node {}", node.name),
+            remark.to_string(),
+        )
+    };
+    survey.remarks.iter().map(change).collect()
+}
+
+impl Reconciler for Pools {
+    type Object = MachineNodePool;
+    const NAME: &'static str = "machinenodepool";
+    const FINALIZER: Option<&'static str> = Some("imperator-machinenodepool-finalizer");
+
+    async fn apply(
+        &self,
+        object: &MachineNodePool,
+        status: &mut PoolStatus,
+        pass: &Pass,
+    ) -> Result<Applied, Error> {
+        let seen = self.observe(object, pass);
+        let survey = seen.survey()?;
+        let due =
+            survey.remarks.iter().map(|(node, member, _)| (node.name.clone(), member.cloned())).collect();
+        self.mark_all(&seen, due).await?;
+        status.node_pool = survey.health.clone();
+        let ready = Applied::ready("NodesMarked", "Every node has its marks");
+        again_within(seen.obstacle(&survey).map_or(Ok(ready), Err), self.0.settings.resync())
+    }
+
+    async fn cleanup(
+        &self,
+        object: &MachineNodePool,
+        _: &mut PoolStatus,
+        pass: &Pass,
+    ) -> Result<Cleaned, Error> {
+        let seen = self.observe(object, pass);
+        if seen.clears_marks() {
+            // Each is read live: there is no later pass, and the cache may not show the last marks yet.
+            let names = seen.names.iter().filter(|name| syntax::is_dns_subdomain(name));
+            self.mark_all(&seen, names.map(|name| (name.clone(), None)).collect()).await?;
+        }
+        Ok(Cleaned::gone())
+    }
+
+    async fn plan(&self, object: &MachineNodePool, pass: &Pass) -> Result<Vec<PlannedChange>, Error> {
+        let seen = self.observe(object, pass);
+        let Observed { pool, nodes, all, .. } = &seen;
+        if pool.is_deleted {
+            return Ok(if seen.clears_marks() { planned(&survey(pool, nodes, all)) } else { Vec::new() });
+        }
+        // Its Machine's plan has the marks, by the spec that the pool is about to get.
+        if pool.name == pool_name(&pool.group)
+            && serving(&pool.group, &cluster::values(self.0.catalogs.list())).is_some()
+        {
+            return Ok(Vec::new());
+        }
+        let survey = seen.survey()?;
+        seen.obstacle(&survey).into_iter().for_each(|obstacle| pass.foresee(obstacle));
+        Ok(planned(&survey))
+    }
+}

@@ -1,0 +1,153 @@
+//! Admission of guest pods. Pure.
+
+mod demand;
+mod shape;
+#[cfg(test)]
+mod tests;
+mod update;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+pub use demand::requests;
+use serde_json::Value;
+pub use shape::{place, set_resources};
+pub use update::forbidden_change;
+
+use crate::{
+    api::{Labels, Pod, PodSpec, WhenFull, keys},
+    quantity::Quantity,
+    sizes::{Catalog, Size, serving},
+    syntax,
+};
+
+/// What a pod's labels ask for.
+#[derive(Clone, Copy)]
+pub struct Wish<'a> {
+    pub group: &'a str,
+    pub type_: &'a str,
+}
+
+impl<'a> Wish<'a> {
+    pub fn of(pod: &'a Pod) -> Option<Self> {
+        Some(Self { group: pod.label(keys::GROUP)?, type_: pod.label(keys::TYPE)? })
+    }
+
+    /// The Machine and its size, or why there is none.
+    pub fn find(self, machines: &[Arc<Catalog>]) -> Result<(&Catalog, &Size), String> {
+        let Self { group, type_ } = self;
+        let Some(catalog) = serving(group, machines) else {
+            let served = machines
+                .iter()
+                .filter(|other| serving(&other.group, machines).is_some_and(|one| Arc::ptr_eq(one, other)));
+            let offers = served
+                .flat_map(|other| other.sizes.iter().map(|size| format!("{}/{}", other.group, size.name)));
+            return Err(format!(
+                "no Machine serves the group {group:?}; the sizes, as group/type, are: {}",
+                list(offers)
+            ));
+        };
+        catalog.size(type_).map(|size| (&**catalog, size)).ok_or_else(|| {
+            let trouble = if catalog.defines(type_) { "cannot serve its invalid" } else { "has no" };
+            let sizes = list(catalog.sizes.iter().map(|size| size.name.clone()));
+            format!("the group {group} {trouble} type {type_:?}; its sizes are: {sizes}")
+        })
+    }
+}
+
+fn list(names: impl Iterator<Item = String>) -> String {
+    const SHOWN: usize = 30;
+    let mut names: Vec<_> = names.take(SHOWN + 1).collect();
+    if let Some(extra) = names.get_mut(SHOWN) {
+        *extra = "and more".into();
+    }
+    if names.is_empty() { "none".into() } else { names.join(", ") }
+}
+
+/// What a Machine's status says of one size.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Supply {
+    pub reserved: i32,
+    /// Slots by the namespace that holds them.
+    pub held: BTreeMap<String, usize>,
+}
+
+pub struct Arrival<'a> {
+    pub pod: &'a Pod,
+    pub namespace: &'a str,
+    pub namespace_labels: &'a Labels,
+    pub catalog: &'a Catalog,
+    pub size: &'a Size,
+    pub supplies: &'a BTreeMap<String, Supply>,
+}
+
+impl Arrival<'_> {
+    /// Makes `raw`, the pod as it was sent, a guest. Returns warnings, or the reason to refuse it.
+    pub fn admit(&self, raw: &mut Value) -> Result<Vec<String>, String> {
+        let (spec, size) = (&self.pod.spec, self.size);
+        if spec.node_name.as_ref().is_some_and(|node| !node.is_empty()) {
+            return Err("a guest cannot set spec.nodeName; choose a node with spec.nodeSelector".into());
+        }
+        if !spec.resources.requests.is_empty() || !spec.resources.limits.is_empty() {
+            return Err(format!("a guest cannot set spec.resources; it gets those of {}", size.name));
+        }
+        let mut warnings = Vec::new();
+        let container = self.sized_container(&mut warnings)?;
+        for (resource, asked) in demand::effective(spec, container, &size.resources)? {
+            let slot = size.reserved.get(&resource).copied();
+            if asked <= slot.unwrap_or(Quantity::ZERO) {
+                continue;
+            }
+            let excess = format!(
+                "the pod needs {asked} of {resource} in all, and {} holds {}",
+                size.name,
+                slot.unwrap_or_default()
+            );
+            if slot.is_some() && syntax::is_extended_resource(&resource) {
+                return Err(format!("{excess}; only the container that is sized may use these devices"));
+            }
+            warnings.push(format!("{excess}; the excess is not reserved"));
+        }
+        self.check_supply()?;
+        shape::make_guest(raw, spec, container, &self.catalog.group, size);
+        Ok(warnings)
+    }
+
+    fn sized_container(&self, warnings: &mut Vec<String>) -> Result<usize, String> {
+        let PodSpec { containers, .. } = &self.pod.spec;
+        let named = self.pod.label(keys::SIZED_CONTAINER);
+        if let Some(position) = containers.iter().position(|container| Some(container.name.as_str()) == named)
+        {
+            return Ok(position);
+        }
+        // On a second call, another webhook may have put its own container first.
+        let sized = containers.iter().position(|container| shape::is_sized(container, &self.size.resources));
+        let position = sized.filter(|_| self.pod.spec.has_our_gate()).unwrap_or(0);
+        let chosen = &containers.get(position).ok_or("the pod has no container")?.name;
+        warnings.extend(
+            named.map(|named| format!("there is no container {named:?}, so {chosen:?} gets the size")),
+        );
+        Ok(position)
+    }
+
+    fn check_supply(&self) -> Result<(), String> {
+        let (namespace, type_) = (self.namespace, &self.size.name);
+        let limit = self.size.limit_for(self.namespace_labels).ok_or_else(|| {
+            let open = self.catalog.sizes.iter().filter(|size| size.limit_for(self.namespace_labels).is_some());
+            let open = list(open.map(|size| size.name.clone()));
+            format!("namespace {namespace} matches none of the namespaceLimits of {type_}; the sizes open to it are: {open}")
+        })?;
+        if self.size.when_full == WhenFull::Queue {
+            return Ok(());
+        }
+        let supply = self.supplies.get(type_);
+        if supply.and_then(|supply| supply.held.get(namespace)).copied().unwrap_or(0) >= limit {
+            return Err(format!("namespace {namespace} has reached its limit of {limit} for {type_}"));
+        }
+        if supply.is_none_or(|supply| supply.reserved == 0) {
+            let free = |size: &Size| self.supplies.get(&size.name).map_or(0, |supply| supply.reserved);
+            let free = list(self.catalog.sizes.iter().map(|size| format!("{} {}", size.name, free(size))));
+            return Err(format!("there is no <{type_}> left; free slots in {}: {free}", self.catalog.group));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,125 @@
+//! Edits to a pod's JSON, which leave alone whatever they do not know.
+
+use k8s_openapi::api::core::v1::Toleration;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use crate::{
+    api::{Amount, Container, PodSpec, keys},
+    nodes::State,
+    quantity::{Quantity, Resources},
+    sizes::Size,
+};
+
+/// The member `name`. Unlike indexing, it does not panic on a value of another shape.
+fn at<'a>(value: &'a mut Value, name: &str) -> &'a mut Value {
+    if !value.is_object() {
+        *value = Map::new().into();
+    }
+    &mut value[name]
+}
+
+fn edit_list(value: &mut Value, edit: impl FnOnce(&mut Vec<Value>)) {
+    let mut list = if let Value::Array(list) = value.take() { list } else { Vec::new() };
+    edit(&mut list);
+    *value = list.into();
+}
+
+fn include(list: &mut Vec<Value>, item: Value) {
+    if !list.contains(&item) {
+        list.push(item);
+    }
+}
+
+pub(super) fn make_guest(raw: &mut Value, read: &PodSpec, container: usize, group: &str, size: &Size) {
+    if let Some(Value::Object(annotations)) = raw.pointer_mut("/metadata/annotations") {
+        annotations.remove(keys::SLOT);
+    }
+    let spec = at(raw, "spec");
+    if let Some(container) = at(spec, "containers").get_mut(container) {
+        set_resources(container, &size.resources);
+    }
+    place(spec, group, size);
+    edit_list(at(spec, "schedulingGates"), |gates| include(gates, json!({"name": keys::SLOT})));
+    if let Some(limit) = size.max_run_seconds
+        && read.active_deadline_seconds.is_none_or(|own| own > limit.into())
+    {
+        *at(spec, "activeDeadlineSeconds") = limit.into();
+    }
+    if let (Some(class), Value::Object(spec)) = (&size.priority_class, spec)
+        && read.priority_class_name.as_ref() != Some(class)
+    {
+        // The API server has filled these in from the old class, and refuses ones that disagree.
+        spec.remove("priority");
+        spec.remove("preemptionPolicy");
+        spec.insert("priorityClassName".into(), class.as_str().into());
+    }
+}
+
+pub(super) fn is_sized(container: &Container, resources: &Resources) -> bool {
+    [&container.resources.requests, &container.resources.limits].into_iter().all(|amounts| {
+        resources
+            .iter()
+            .all(|(resource, wanted)| amounts.get(resource).map(Quantity::of) == Some(Ok(*wanted)))
+    })
+}
+
+/// Sets requests and limits alike.
+pub fn set_resources(container: &mut Value, resources: &Resources) {
+    for side in ["requests", "limits"] {
+        for (resource, wanted) in resources {
+            let amount = at(at(at(container, "resources"), side), resource);
+            if !Amount::deserialize(&*amount).is_ok_and(|present| Quantity::of(&present) == Ok(*wanted)) {
+                *amount = wanted.to_string().into();
+            }
+        }
+    }
+}
+
+/// Confines a pod's `spec` to the size's ready nodes, and lets it past their taints.
+pub fn place(spec: &mut Value, group: &str, size: &Size) {
+    let (type_key, ready) = (keys::of_type(&size.name), State::Ready.label());
+    let marks = [(type_key.as_str(), group), (keys::STATE, ready)];
+    let labels =
+        marks.into_iter().chain(size.selector.iter().map(|(key, value)| (key.as_str(), value.as_str())));
+
+    let required =
+        at(at(at(spec, "affinity"), "nodeAffinity"), "requiredDuringSchedulingIgnoredDuringExecution");
+    edit_list(at(required, "nodeSelectorTerms"), |terms| {
+        if terms.is_empty() {
+            terms.push(json!({}));
+        }
+        // Terms are alternatives, so any that lacked these would be a way out of the pool.
+        for term in terms {
+            edit_list(at(term, "matchExpressions"), |expressions| {
+                for (key, value) in labels.clone() {
+                    include(expressions, json!({"key": key, "operator": "In", "values": [value]}));
+                }
+            });
+        }
+    });
+
+    let own = marks.into_iter().chain([(keys::GROUP_TAINT, group)]).map(|(key, value)| Toleration {
+        key: Some(key.into()),
+        operator: Some("Equal".into()),
+        value: Some(value.into()),
+        effect: Some("NoSchedule".into()),
+        toleration_seconds: None,
+    });
+    edit_list(at(spec, "tolerations"), |tolerations| {
+        for wanted in own.chain(size.tolerations.iter().cloned()) {
+            let is_same = |present| {
+                Toleration::deserialize(present).is_ok_and(|present| meaning(&present) == meaning(&wanted))
+            };
+            if !tolerations.iter().any(is_same) {
+                tolerations.push(json!(wanted));
+            }
+        }
+    });
+}
+
+fn meaning(toleration: &Toleration) -> ([&str; 3], bool, Option<i64>) {
+    let Toleration { key, value, effect, operator, toleration_seconds } = toleration;
+    let texts = [key, value, effect].map(|text| text.as_deref().unwrap_or_default());
+    (texts, operator.as_deref() == Some("Exists"), *toleration_seconds)
+}

@@ -1,0 +1,234 @@
+use serde::Deserialize;
+use serde_json::json;
+
+use super::*;
+use crate::sizes::tests::{machine, spec_with};
+
+const REQUIRED: &str = "/spec/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution";
+
+fn pod(changes: Value) -> Value {
+    let labels = json!({keys::GROUP: "lab", keys::TYPE: "small", keys::ROLE: "guest"});
+    let mut pod = json!({"metadata": {"generateName": "job-", "labels": labels}, "spec": {"containers": [{"name": "main"}]}});
+    json_patch::merge(&mut pod, &changes);
+    pod
+}
+
+fn with_gpu() -> Value {
+    json!({"spec": {"gpu": {"type": "nvidia.com/gpu", "num": 1, "family": "ampere"}}})
+}
+
+fn admit_with(type_: Value, mut raw: Value, supply: Option<Supply>) -> Result<(Value, Vec<String>), String> {
+    let machines = [Arc::new(machine("m", "lab", spec_with(type_)))];
+    let pod = Pod::deserialize(&raw).map_err(|error| error.to_string())?;
+    let (catalog, size) = Wish::of(&pod).ok_or("not a guest")?.find(&machines)?;
+    let (supplies, namespace_labels) = (
+        &supply.map(|supply| ("small".into(), supply)).into_iter().collect(),
+        &[("tier".into(), "gold".into())].into(),
+    );
+    let warnings = Arrival { pod: &pod, namespace: "team", namespace_labels, catalog, size, supplies }
+        .admit(&mut raw)?;
+    Ok((raw, warnings))
+}
+
+fn admit(type_: Value, raw: Value) -> Result<(Value, Vec<String>), String> {
+    admit_with(type_, raw, Some(Supply { reserved: 1, held: [("team".into(), 1)].into() }))
+}
+
+fn asking(name: &str, requests: Value) -> Value {
+    json!({"name": name, "resources": {"requests": requests}})
+}
+
+#[test]
+fn a_guest_gets_its_size_and_placement_and_keeps_all_its_own() {
+    let own_rule = json!({"key": "zone", "operator": "Exists"});
+    let own_toleration = json!({"key": keys::STATE, "value": "ready", "effect": "NoSchedule"});
+    let resources = json!({"requests": {"cpu": "1", "example.com/nic": "0"}, "limits": {"memory": "1024Mi"}, "claims": [{"name": "c"}]});
+    let mut sent = pod(json!({
+        "metadata": {"labels": {keys::SIZED_CONTAINER: "main"}, "annotations": {keys::SLOT: "3", "note": "kept"}},
+        "spec": {
+            "containers": [{"name": "side"}, {"name": "main", "resources": resources, "fromTheFuture": 1}],
+            "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [{"matchExpressions": [own_rule]}, {}]}}},
+            "tolerations": [own_toleration],
+            "schedulingGates": [{"name": "theirs"}],
+        },
+    }));
+    let (guest, warnings) = admit(with_gpu(), sent.clone()).unwrap();
+
+    let ours =
+        [("imperator.tenzen-y.io/small", "lab"), (keys::STATE, "ready"), ("nvidia.com/gpu.family", "ampere")];
+    let [a, b, c] = ours.map(|(key, value)| json!({"key": key, "operator": "In", "values": [value]}));
+    sent.pointer_mut(REQUIRED).unwrap()["nodeSelectorTerms"] =
+        json!([{"matchExpressions": [own_rule, a, b, c]}, {"matchExpressions": [a, b, c]}]);
+    let tolerate = |key| json!({"key": key, "operator": "Equal", "value": "lab", "effect": "NoSchedule"});
+    sent["spec"]["tolerations"] = json!([own_toleration, tolerate(ours[0].0), tolerate(keys::GROUP_TAINT)]);
+    sent["spec"]["schedulingGates"] = json!([{"name": "theirs"}, {"name": keys::SLOT}]);
+    sent["metadata"]["annotations"] = json!({"note": "kept"});
+    let sized = json!({"requests": {"cpu": "2", "memory": "1Gi", "nvidia.com/gpu": "1"}, "limits": {"cpu": "2", "nvidia.com/gpu": "1"}});
+    json_patch::merge(&mut sent["spec"]["containers"][1]["resources"], &sized);
+    assert_eq!((guest, warnings), (sent, vec![]));
+}
+
+#[test]
+fn a_second_call_changes_nothing_even_behind_an_injected_container() {
+    let mut type_ = with_gpu();
+    json_patch::merge(
+        &mut type_,
+        &json!({"priorityClassName": "high", "spec": {"tolerations": [{"operator": "Exists"}]}}),
+    );
+    let (mut guest, _) = admit(
+        type_.clone(),
+        pod(json!({"spec": {"priority": 0, "preemptionPolicy": "Never", "affinity": {"podAffinity": {}}}})),
+    )
+    .unwrap();
+    let spec = guest["spec"].as_object_mut().unwrap();
+    assert!(
+        spec["priorityClassName"] == "high"
+            && !spec.contains_key("priority")
+            && !spec.contains_key("preemptionPolicy")
+    );
+    spec.insert("priority".into(), 1000.into());
+    spec["containers"].as_array_mut().unwrap().insert(0, json!({"name": "proxy"}));
+    assert_eq!(admit(type_, guest.clone()).unwrap().0, guest);
+}
+
+#[test]
+fn a_pod_that_cannot_be_served_is_told_why_and_what_there_is() {
+    let second_gpu =
+        json!([{"name": "main"}, {"name": "other", "resources": {"limits": {"nvidia.com/gpu": 1}}}]);
+    let cases = [
+        (
+            json!({"metadata": {"labels": {keys::GROUP: "nope"}}}),
+            "no Machine serves the group \"nope\"; the sizes, as group/type, are: lab/small",
+        ),
+        (
+            json!({"metadata": {"labels": {keys::TYPE: "big"}}}),
+            "the group lab has no type \"big\"; its sizes are: small",
+        ),
+        (json!({"spec": {"nodeName": "a"}}), "a guest cannot set spec.nodeName"),
+        (json!({"spec": {"resources": {"limits": {"cpu": "1"}}}}), "a guest cannot set spec.resources"),
+        (json!({"spec": {"containers": []}}), "the pod has no container"),
+        (
+            json!({"spec": {"containers": second_gpu}}),
+            "the pod needs 2 of nvidia.com/gpu in all, and small holds 1",
+        ),
+    ];
+    for (changes, start) in cases {
+        let refusal = admit(with_gpu(), pod(changes)).unwrap_err();
+        assert!(refusal.starts_with(start), "{refusal}");
+    }
+}
+
+#[test]
+fn only_a_queue_admits_guests_beyond_the_free_slots_or_the_namespaces_limit() {
+    let limit = |tier, max| json!([{"namespaceSelector": {"matchLabels": {"tier": tier}}, "max": max}]);
+    let refusal = |type_, supply| admit_with(type_, pod(json!({})), supply).err().unwrap_or_default();
+    let holding_one = || Some(Supply { reserved: 1, held: [("team".into(), 1)].into() });
+    for supply in [None, Some(Supply::default())] {
+        assert_eq!(
+            refusal(json!({}), supply.clone()),
+            "there is no <small> left; free slots in lab: small 0"
+        );
+        assert_eq!(refusal(json!({"whenFull": "Queue"}), supply), "");
+    }
+    assert_eq!(refusal(json!({"namespaceLimits": limit("gold", 2)}), holding_one()), "");
+    assert_eq!(
+        refusal(json!({"namespaceLimits": limit("gold", 1)}), holding_one()),
+        "namespace team has reached its limit of 1 for small"
+    );
+    assert_eq!(refusal(json!({"namespaceLimits": limit("gold", 1), "whenFull": "Queue"}), holding_one()), "");
+    assert!(
+        refusal(json!({"namespaceLimits": limit("tin", 9), "whenFull": "Queue"}), holding_one())
+            .contains("matches none")
+    );
+}
+
+#[test]
+fn the_request_is_added_up_as_the_scheduler_does() {
+    let needed = |type_, spec| admit(type_, pod(json!({"spec": spec}))).unwrap().1.concat();
+    let mut sidecar = asking("side", json!({"cpu": "1"}));
+    sidecar["restartPolicy"] = "Always".into();
+    let init = asking("init", json!({"cpu": "3", "nvidia.com/gpu": 1}));
+    let excess =
+        |cpu| format!("the pod needs {cpu} of cpu in all, and small holds 2; the excess is not reserved");
+    assert_eq!(needed(with_gpu(), json!({"initContainers": [init, sidecar]})), excess("3"));
+    assert_eq!(
+        needed(with_gpu(), json!({"initContainers": [sidecar, init], "overhead": {"cpu": "10m"}})),
+        excess("4010m")
+    );
+    assert_eq!(needed(json!({"spec": {"headroom": {"cpu": 1}}}), json!({"initContainers": [sidecar]})), "");
+}
+
+#[test]
+fn an_unknown_container_means_the_first_and_a_run_time_is_only_ever_shortened() {
+    let (guest, warnings) =
+        admit(json!({}), pod(json!({"metadata": {"labels": {keys::SIZED_CONTAINER: "typo"}}}))).unwrap();
+    assert_eq!(guest["spec"]["containers"][0]["resources"]["limits"]["cpu"], "2");
+    assert_eq!(warnings, ["there is no container \"typo\", so \"main\" gets the size"]);
+    let deadline = |own: Option<u32>| {
+        admit(json!({"maxRunSeconds": 60}), pod(json!({"spec": {"activeDeadlineSeconds": own}}))).unwrap().0["spec"]["activeDeadlineSeconds"].clone()
+    };
+    assert_eq!([None, Some(59), Some(61)].map(deadline), [60, 59, 60]);
+}
+
+/// Every value of an admitted guest is replaced in turn by one of every other shape.
+#[test]
+fn no_shape_of_pod_panics_and_whatever_is_admitted_is_gated() {
+    fn pointers(value: &Value, path: &str) -> Vec<String> {
+        let members =
+            value.as_object().into_iter().flatten().map(|(name, member)| (name.replace('/', "~1"), member));
+        let items = value
+            .as_array()
+            .into_iter()
+            .flatten()
+            .enumerate()
+            .map(|(position, item)| (position.to_string(), item));
+        members
+            .chain(items)
+            .flat_map(|(step, child)| pointers(child, &format!("{path}/{step}")))
+            .chain([path.into()])
+            .collect()
+    }
+    let (guest, mut admitted) = (admit(with_gpu(), pod(json!({}))).unwrap().0, 0);
+    for pointer in pointers(&guest, "") {
+        for shape in
+            [json!(null), json!([]), json!([[]]), json!({}), json!(""), json!(-1), json!(1e300), json!(true)]
+        {
+            let mut odd = guest.clone();
+            *odd.pointer_mut(&pointer).unwrap() = shape;
+            if let Ok((odd, _)) = admit(with_gpu(), odd) {
+                assert!(
+                    odd["spec"]["schedulingGates"].as_array().unwrap().contains(&json!({"name": keys::SLOT})),
+                    "{pointer}"
+                );
+                admitted += 1;
+            }
+        }
+    }
+    assert!(admitted > 50, "{admitted}");
+}
+
+#[test]
+fn only_changes_that_would_cheat_the_ledger_are_forbidden() {
+    let guest = admit(json!({}), pod(json!({}))).unwrap().0;
+    let is_forbidden = |old: &Value, changes: Value, subresource| {
+        let mut new = old.clone();
+        json_patch::merge(&mut new, &changes);
+        forbidden_change(&Pod::deserialize(old).unwrap(), &Pod::deserialize(&new).unwrap(), subresource)
+            .is_some()
+    };
+    let forbidden = [
+        json!({"metadata": {"labels": {keys::ROLE: null}}}),
+        json!({"metadata": {"labels": {keys::TYPE: "big"}}}),
+        json!({"metadata": {"annotations": {keys::SLOT: "0"}}}),
+        json!({"spec": {"schedulingGates": []}}),
+        json!({"spec": {"containers": [asking("main", json!({"cpu": "9"}))]}}),
+    ];
+    assert_eq!(forbidden.map(|changes| is_forbidden(&guest, changes, None)), [true; 5]);
+    assert!(is_forbidden(&guest, json!({}), Some("resize")));
+    assert!(!is_forbidden(&guest, json!({"metadata": {"finalizers": ["a"], "labels": {"app": "b"}}}), None));
+    let plain = json!({"metadata": {}});
+    assert!(
+        is_forbidden(&plain, json!({"metadata": guest["metadata"]}), None)
+            && !is_forbidden(&plain, json!({}), Some("resize"))
+    );
+}

@@ -1,0 +1,110 @@
+//! Carves Kubernetes nodes into named machine sizes whose capacity is reserved.
+//!
+//! The interface of this crate is its binary: flags, CRDs, webhooks and metrics.
+
+mod api;
+mod cluster;
+mod controller;
+mod guests;
+mod metrics;
+mod nodes;
+mod quantity;
+mod sizes;
+mod slots;
+mod syntax;
+mod webhook;
+
+use std::{sync::Arc, time::Duration};
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use reconcile_core::{GoDuration, LeaseSettings, Manager, Operator, webhook::WebhookFlags};
+
+/// The operator, as its flags configure it.
+#[derive(clap::Args)]
+pub struct MachineOperator {
+    #[command(flatten)]
+    settings: Settings,
+    /// The Service, in the operator's namespace, through which the API server calls the webhooks
+    #[arg(long, default_value = "imperator-webhook-service", value_name = "NAME", value_parser = dns_label)]
+    webhook_service: String,
+    #[command(flatten)]
+    webhooks: WebhookFlags,
+}
+
+#[derive(clap::Args)]
+struct Settings {
+    /// Namespace of the reservation pods
+    #[arg(long, env = "IMPERATOR_CORE_NAMESPACE", default_value = CORE_NAMESPACE, value_name = "NAMESPACE", value_parser = core_namespace)]
+    core_namespace: String,
+    /// Image of the reservation pods; it must be able to `sleep infinity`
+    #[arg(long, default_value = "alpine:3.15.0", value_name = "IMAGE", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    reservation_image: String,
+    /// A pull secret in their namespace; repeatable [default: none]
+    #[arg(long = "reservation-pull-secret", value_name = "NAME")]
+    reservation_pull_secrets: Vec<String>,
+    /// How long a slot's capacity is held between a reservation and a guest
+    #[arg(long, default_value = "60s", value_name = "DURATION", value_parser = hold)]
+    slot_hold: Duration,
+    /// Refuse other pods' bindings to a node while a slot on it is vacant
+    #[arg(long, default_value_t = true)]
+    slot_guard: bool,
+    /// How often an object is looked at when nothing has changed; 0 is never
+    #[arg(long, default_value = "10m", value_name = "DURATION")]
+    sync_period: GoDuration,
+}
+
+const CORE_NAMESPACE: &str = "imperator-system";
+
+impl Settings {
+    fn resync(&self) -> Option<Duration> {
+        Some(self.sync_period.0).filter(|period| !period.is_zero())
+    }
+}
+
+fn dns_label(text: &str) -> Result<String, &'static str> {
+    syntax::is_dns_label(text).then(|| text.into()).ok_or("expected lower-case letters, digits and hyphens")
+}
+
+/// An empty variable counts as unset.
+fn core_namespace(text: &str) -> Result<String, &'static str> {
+    dns_label(if text.is_empty() { CORE_NAMESPACE } else { text })
+}
+
+fn hold(text: &str) -> Result<Duration, String> {
+    let GoDuration(hold) = text.parse().map_err(|error| format!("{error}"))?;
+    let is_enough = hold >= Duration::from_secs(5);
+    is_enough.then_some(hold).ok_or_else(|| "a hand-over needs at least 5s".into())
+}
+
+impl Operator for MachineOperator {
+    const NAME: &'static str = env!("CARGO_PKG_NAME");
+    const VERSION: &'static str = env!("CARGO_PKG_VERSION");
+    const ABOUT: &'static str = env!("CARGO_PKG_DESCRIPTION");
+    const LEASE: LeaseSettings = LeaseSettings::named("c402a1f6.imperator.tenzen-y.io").with_config_map();
+
+    fn crds() -> Vec<CustomResourceDefinition> {
+        api::crds()
+    }
+
+    fn adjust_flags(command: clap::Command) -> clap::Command {
+        let refuse = |arg: clap::Arg| {
+            let why = "machine-operator takes no scope, because the guests of all namespaces share its slots";
+            arg.hide(true).value_parser(move |_: &str| Err::<String, _>(why))
+        };
+        command
+            .mut_arg("metrics_bind_address", |arg| arg.default_value("127.0.0.1:8080"))
+            .mut_arg("leader_elect", |arg| arg.default_value("true"))
+            .mut_arg("leader_election_id", |arg| {
+                arg.help("Name of the Lease, and of the ConfigMap locked with it")
+            })
+            .mut_arg("namespaces", refuse)
+            .mut_arg("selector", refuse)
+    }
+
+    async fn set_up(self, manager: &mut Manager) -> anyhow::Result<()> {
+        let cluster = Arc::new(cluster::Cluster::watch(manager, self.settings));
+        controller::register(manager, &cluster);
+        webhook::register(manager, cluster, self.webhooks, &self.webhook_service);
+        Ok(())
+    }
+}

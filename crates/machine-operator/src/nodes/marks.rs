@@ -1,0 +1,91 @@
+//! The annotation, labels and taints by which a node belongs to a group.
+
+use std::{collections::BTreeMap, fmt};
+
+use k8s_openapi::api::core::v1::Taint;
+
+use super::Node;
+use crate::{
+    api::{Labels, Member, keys},
+    sizes::can_label,
+};
+
+const NO_SCHEDULE: &str = "NoSchedule";
+
+/// What to change on a node. In labels and the annotation, `None` removes.
+#[derive(Debug, Default, PartialEq)]
+pub struct Remark {
+    pub annotation: Option<Option<String>>,
+    pub labels: BTreeMap<String, Option<String>>,
+    /// The whole new list, since the API server merges no taints.
+    pub taints: Option<Vec<Taint>>,
+    /// For people: the taints added (+) and removed (-).
+    taint_changes: Vec<String>,
+}
+
+impl Remark {
+    /// What gives `node` the marks of `member` in `group`, or none. It must not be held by another pool.
+    pub fn of(node: &Node, group: &str, member: Option<&Member>) -> Option<Self> {
+        let (labels, mut taints) = member.map(|member| wanted(node, group, member)).unwrap_or_default();
+        let is_mark = |key: &str, value: &str| {
+            let names_group = value == group || Some(value) == node.group.as_deref();
+            key == keys::STATE || (names_group && (key.starts_with(keys::PREFIX) || key == keys::GROUP_TAINT))
+        };
+        let mut remark = Self::default();
+        let annotation = member.map(|_| group.to_owned());
+        remark.annotation = (annotation != node.group).then_some(annotation);
+
+        let old = node.labels.iter().filter(|(key, value)| is_mark(key, value) && !labels.contains_key(*key));
+        remark.labels.extend(old.map(|(key, _)| (key.clone(), None)));
+        let new = labels.into_iter().filter(|(key, value)| node.labels.get(key) != Some(value));
+        remark.labels.extend(new.map(|(key, value)| (key, Some(value))));
+
+        let mut list = Vec::new();
+        for taint in &node.taints {
+            let value = taint.value.as_deref().unwrap_or_default();
+            let wanted = taints.get(&taint.key).filter(|_| taint.effect == NO_SCHEDULE);
+            if wanted.is_some_and(|wanted| wanted == value) {
+                taints.remove(&taint.key);
+            } else if wanted.is_some() || is_mark(&taint.key, value) {
+                remark.taint_changes.push(format!("-taint {}={value}", taint.key));
+                continue;
+            }
+            list.push(taint.clone());
+        }
+        for (key, value) in taints {
+            remark.taint_changes.push(format!("+taint {key}={value}"));
+            list.push(Taint { key, value: Some(value), effect: NO_SCHEDULE.into(), time_added: None });
+        }
+        remark.taints = (!remark.taint_changes.is_empty()).then_some(list);
+        (remark != Self::default()).then_some(remark)
+    }
+}
+
+/// Labels and taints.
+fn wanted(node: &Node, group: &str, member: &Member) -> (Labels, Labels) {
+    let types = member.machine_type.iter().filter(|type_| can_label(&type_.name));
+    let mut labels: Labels = types.map(|type_| (keys::of_type(&type_.name), group.into())).collect();
+    // A taint for each of several types would lock every one of them out.
+    let mut taints = match labels.len() {
+        0 | 1 => labels.clone(),
+        _ => Labels::from([(keys::GROUP_TAINT.into(), group.into())]),
+    };
+    for marks in [&mut labels, &mut taints] {
+        marks.insert(keys::STATE.into(), node.state(member.mode).label().into());
+    }
+    (labels, if member.taint { taints } else { Labels::new() })
+}
+
+impl fmt::Display for Remark {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let change = |what: &str, key: &str, value: &Option<String>| match value {
+            Some(value) => format!("+{what} {key}={value}"),
+            None => format!("-{what} {key}"),
+        };
+        let annotation = self.annotation.iter().map(|group| change("annotation", keys::GROUP, group));
+        let labels = self.labels.iter().map(|(key, value)| change("label", key, value));
+        f.write_str(
+            &annotation.chain(labels).chain(self.taint_changes.clone()).collect::<Vec<_>>().join("\n"),
+        )
+    }
+}

@@ -1,0 +1,141 @@
+//! Which nodes belong to a group, how they are marked, and which pods they take. Pure.
+
+mod marks;
+mod members;
+mod placement;
+mod survey;
+#[cfg(test)]
+mod tests;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use k8s_openapi::{api::core::v1::Taint, jiff::Timestamp};
+use kube::ResourceExt;
+pub use marks::Remark;
+pub use members::{Members, members};
+pub use placement::Placement;
+pub use survey::{Survey, stronger_pool, survey};
+
+use crate::{
+    api::{self, Health, Labels, MachineNodePool, Member, Mode, keys},
+    quantity::Resources,
+};
+
+const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
+const AILMENTS: [&str; 4] = [
+    "node.kubernetes.io/not-ready",
+    "node.kubernetes.io/unschedulable",
+    "node.kubernetes.io/network-unavailable",
+    UNREACHABLE,
+];
+
+pub type Nodes = BTreeMap<String, Arc<Node>>;
+
+/// A node, without anything that changes with its heartbeat.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Node {
+    pub name: String,
+    pub labels: Labels,
+    pub taints: Vec<Taint>,
+    /// The group that it is annotated for.
+    pub group: Option<String>,
+    pub allocatable: Resources,
+}
+
+impl From<api::Node> for Node {
+    fn from(node: api::Node) -> Self {
+        let allocatable = node.status.allocatable.into_iter();
+        Self {
+            name: node.metadata.name.unwrap_or_default(),
+            labels: node.metadata.labels.unwrap_or_default(),
+            taints: node.spec.taints,
+            group: node.metadata.annotations.and_then(|mut annotations| annotations.remove(keys::GROUP)),
+            allocatable: allocatable
+                .filter_map(|(name, amount)| Some((name, amount.parse().ok()?)))
+                .collect(),
+        }
+    }
+}
+
+impl Node {
+    pub fn is_unreachable(&self) -> bool {
+        self.taints.iter().any(|taint| taint.key == UNREACHABLE)
+    }
+
+    /// The state that it has under `mode`, whatever its label says.
+    pub fn state(&self, mode: Mode) -> State {
+        match mode {
+            Mode::Maintenance => State::Maintenance,
+            Mode::Ready if self.taints.iter().any(|taint| AILMENTS.contains(&taint.key.as_str())) => {
+                State::NotReady
+            }
+            Mode::Ready => State::Ready,
+        }
+    }
+
+    /// Whether the scheduler would put guests and reservations here, as far as the state goes.
+    pub fn looks_ready(&self) -> bool {
+        self.state(Mode::Ready) == State::Ready
+            && self.labels.get(keys::STATE).is_some_and(|state| state == State::Ready.label())
+    }
+
+    pub fn is_labelled_for(&self, group: &str, type_: &str) -> bool {
+        self.labels.get(&keys::of_type(type_)).is_some_and(|value| value == group)
+    }
+
+    /// The other group that holds the node. The marks of a group with no pool count for nothing.
+    pub fn held_against(&self, group: &str, pools: &[Arc<Pool>]) -> Option<&str> {
+        self.group.as_deref().filter(|held| *held != group && pools.iter().any(|pool| pool.group == *held))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Ready,
+    NotReady,
+    Maintenance,
+}
+
+impl State {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Ready => "ready",
+            Self::NotReady => "not-ready",
+            Self::Maintenance => "maintenance",
+        }
+    }
+
+    fn health(self) -> Health {
+        match self {
+            Self::Ready => Health::Healthy,
+            Self::NotReady => Health::Unhealthy,
+            Self::Maintenance => Health::Maintenance,
+        }
+    }
+}
+
+/// A MachineNodePool, as far as it bears on nodes and on other pools.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Pool {
+    pub name: String,
+    pub group: String,
+    pub members: Vec<Member>,
+    /// The Machine that controls it.
+    pub machine: Option<String>,
+    pub created: Option<Timestamp>,
+    pub is_deleted: bool,
+}
+
+impl From<&MachineNodePool> for Pool {
+    fn from(pool: &MachineNodePool) -> Self {
+        let mut controllers = pool.owner_references().iter().filter(|owner| owner.controller == Some(true));
+        Self {
+            name: pool.name_any(),
+            group: pool.spec.machine_group_name.clone(),
+            members: pool.spec.node_pool.clone(),
+            machine: controllers.find(|owner| owner.kind == "Machine").map(|owner| owner.name.clone()),
+            created: pool.creation_timestamp().map(|time| time.0),
+            is_deleted: pool.metadata.deletion_timestamp.is_some(),
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! The scheduler's rules for where a pod may go, as far as the node alone decides them.
+
+use k8s_openapi::api::core::v1::{NodeSelectorRequirement, NodeSelectorTerm, Taint, Toleration};
+
+use super::Node;
+use crate::api::{Labels, PodSpec};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Placement {
+    selector: Labels,
+    /// One must match; `None` allows any node.
+    terms: Option<Vec<NodeSelectorTerm>>,
+    tolerations: Vec<Toleration>,
+}
+
+impl Placement {
+    pub fn of(spec: &PodSpec) -> Self {
+        Self {
+            selector: spec.node_selector.clone(),
+            terms: spec.required_affinity().map(|required| required.node_selector_terms.clone()),
+            tolerations: spec.tolerations.clone(),
+        }
+    }
+
+    pub fn allows(&self, node: &Node) -> bool {
+        let mut barriers = node.taints.iter().filter(|taint| taint.effect != "PreferNoSchedule");
+        self.selector.iter().all(|(key, value)| node.labels.get(key) == Some(value))
+            && self.terms.as_ref().is_none_or(|terms| terms.iter().any(|term| matches(term, node)))
+            && barriers.all(|taint| self.tolerations.iter().any(|toleration| tolerates(toleration, taint)))
+    }
+}
+
+fn matches(term: &NodeSelectorTerm, node: &Node) -> bool {
+    let on_labels =
+        term.match_expressions.iter().flatten().map(|rule| holds(rule, node.labels.get(&rule.key)));
+    let on_name = term.match_fields.iter().flatten().map(|rule| holds(rule, Some(&node.name)));
+    // An empty term matches nothing.
+    on_labels.chain(on_name).reduce(|all, one| all && one).unwrap_or(false)
+}
+
+fn holds(rule: &NodeSelectorRequirement, value: Option<&String>) -> bool {
+    let values = rule.values.as_deref().unwrap_or_default();
+    let number = |text: Option<&String>| text?.parse::<i64>().ok();
+    let numbers = || number(value).zip(number(values.first()));
+    match rule.operator.as_str() {
+        "In" => value.is_some_and(|value| values.contains(value)),
+        "NotIn" => value.is_none_or(|value| !values.contains(value)),
+        "Exists" => value.is_some(),
+        "DoesNotExist" => value.is_none(),
+        "Gt" => numbers().is_some_and(|(value, bound)| value > bound),
+        "Lt" => numbers().is_some_and(|(value, bound)| value < bound),
+        _ => false,
+    }
+}
+
+fn tolerates(toleration: &Toleration, taint: &Taint) -> bool {
+    let covers = |field: &Option<String>, actual: &str| {
+        field.as_deref().is_none_or(|field| field.is_empty() || field == actual)
+    };
+    covers(&toleration.effect, &taint.effect)
+        && covers(&toleration.key, &taint.key)
+        && match toleration.operator.as_deref().unwrap_or_default() {
+            "" | "Equal" => {
+                toleration.value.as_deref().unwrap_or_default() == taint.value.as_deref().unwrap_or_default()
+            }
+            "Exists" => true,
+            _ => false,
+        }
+}

@@ -1,0 +1,211 @@
+use serde_json::{Value, json};
+
+use super::*;
+use crate::{api::Pod, sizes::tests::machine};
+
+const SMALL: &str = "imperator.tenzen-y.io/small";
+
+fn node(name: &str, labels: Value, taints: Value, group: Option<&str>) -> Node {
+    let (labels, taints) = (serde_json::from_value(labels).unwrap(), serde_json::from_value(taints).unwrap());
+    Node { name: name.into(), labels, taints, group: group.map(Into::into), ..Node::default() }
+}
+
+fn member(name: &str, taint: bool, types: &[&str]) -> Member {
+    let machine_type = types.iter().map(|name| api::TypeRef { name: name.to_string() }).collect();
+    Member { name: name.into(), mode: Mode::Ready, taint, machine_type }
+}
+
+/// Applies the remark, after which there must be nothing left to do.
+fn marked(node: &Node, member: Option<&Member>) -> Node {
+    let (mut node, remark) = (node.clone(), Remark::of(node, "lab", member).unwrap());
+    node.group = remark.annotation.unwrap_or(node.group);
+    node.taints = remark.taints.unwrap_or(node.taints);
+    for (key, value) in remark.labels {
+        node.labels.remove(&key);
+        node.labels.extend(value.map(|value| (key, value)));
+    }
+    assert_eq!(Remark::of(&node, "lab", member), None);
+    node
+}
+
+fn taints(node: &Node) -> Vec<String> {
+    let short = |taint: &Taint| {
+        format!("{}={}", taint.key.rsplit('/').next().unwrap(), taint.value.as_deref().unwrap_or(""))
+    };
+    node.taints.iter().map(short).collect()
+}
+
+#[test]
+fn marks_follow_the_entry_and_leave_the_node_as_it_was() {
+    let foreign = json!([
+        {"key": "z", "value": "lab", "effect": "NoExecute", "timeAdded": "2020-01-01T00:00:00Z"},
+        {"key": "imperator.tenzen-y.io/note", "value": "other", "effect": "NoSchedule"},
+    ]);
+    let before = node("a", json!({"zone": "lab", "imperator.tenzen-y.io/note": "other"}), foreign, None);
+    let one = marked(&before, Some(&member("a", true, &["small"])));
+    assert_eq!(taints(&one), ["z=lab", "note=other", "node-pool=ready", "small=lab"]);
+    assert!(one.looks_ready() && one.is_labelled_for("lab", "small") && one.group.as_deref() == Some("lab"));
+
+    let several = marked(&one, Some(&member("a", true, &["big", "huge"])));
+    assert_eq!(taints(&several), ["z=lab", "note=other", "node-pool=ready", "machine-group=lab"]);
+    assert_eq!(
+        ["small", "big", "huge"].map(|type_| several.is_labelled_for("lab", type_)),
+        [false, true, true]
+    );
+
+    let untainted =
+        marked(&several, Some(&Member { mode: Mode::Maintenance, ..member("a", false, &["big"]) }));
+    assert_eq!((&untainted.taints, untainted.labels[keys::STATE].as_str()), (&before.taints, "maintenance"));
+    for node in [one, several, untainted] {
+        assert_eq!(marked(&node, None), before);
+    }
+}
+
+#[test]
+fn drifted_marks_and_those_of_a_dead_group_are_replaced() {
+    let wrong = json!([{"key": SMALL, "value": "typo", "effect": "NoSchedule"}, {"key": keys::STATE, "value": "ready", "effect": "NoExecute"}]);
+    let after = marked(
+        &node("a", json!({"imperator.tenzen-y.io/old": "dead"}), wrong, Some("dead")),
+        Some(&member("a", true, &["small"])),
+    );
+    assert_eq!(after, marked(&node("a", json!({}), json!([]), None), Some(&member("a", true, &["small"]))));
+}
+
+#[test]
+fn four_taints_make_a_node_not_ready() {
+    let state = |key: &str| {
+        node(
+            "a",
+            json!({}),
+            json!([{"key": format!("node.kubernetes.io/{key}"), "effect": "NoSchedule"}]),
+            None,
+        )
+        .state(Mode::Ready)
+    };
+    assert_eq!(
+        ["not-ready", "unschedulable", "network-unavailable", "unreachable"].map(state),
+        [State::NotReady; 4]
+    );
+    assert_eq!(state("disk-pressure"), State::Ready);
+}
+
+fn by_name(nodes: Vec<Node>) -> Nodes {
+    nodes.into_iter().map(|node| (node.name.clone(), node.into())).collect()
+}
+
+#[test]
+fn a_missing_or_held_node_keeps_no_other_from_being_marked_or_cleared() {
+    let plain = |name, group| node(name, json!({}), json!([]), group);
+    let nodes =
+        by_name(vec![plain("held", Some("other")), plain("new", None), plain("dropped", Some("lab"))]);
+    let members = ["missing", "held", "new"].map(|name| member(name, false, &["small"])).into();
+    let mut pool = Pool { group: "lab".into(), members, ..Pool::default() };
+    let others = [Arc::new(Pool { group: "other".into(), ..Pool::default() })];
+    let touched = |survey: &Survey<'_>| {
+        survey
+            .remarks
+            .iter()
+            .map(|(node, member, _)| (node.name.clone(), member.is_some()))
+            .collect::<Vec<_>>()
+    };
+
+    let found = survey(&pool, &nodes, &others);
+    assert_eq!(touched(&found), [("dropped".into(), false), ("new".into(), true)]);
+    let health: Vec<_> = found.health.iter().map(|node| node.condition.unwrap()).collect();
+    assert_eq!(health, [Health::Unhealthy, Health::Unhealthy, Health::Healthy]);
+    assert_eq!(found.obstacle().unwrap().reason(), "NodeNotFound");
+    pool.members.remove(0);
+    assert_eq!(survey(&pool, &nodes, &others).obstacle().unwrap().reason(), "Conflict");
+    assert!(survey(&pool, &nodes, &[]).obstacle().is_none());
+    pool.is_deleted = true;
+    assert_eq!(touched(&survey(&pool, &nodes, &others)), [("dropped".into(), false)]);
+}
+
+#[test]
+fn of_two_pools_of_one_group_exactly_one_marks() {
+    let pool = |name: &str, machine: Option<&str>| {
+        Arc::new(Pool { name: name.into(), machine: machine.map(Into::into), ..Pool::default() })
+    };
+    let pools = [pool("a", None), pool("b", Some("m")), pool("c", None)];
+    assert_eq!(pools.each_ref().map(|one| stronger_pool(one, &pools).is_none()), [false, true, false]);
+}
+
+#[test]
+fn selected_nodes_come_after_listed_ones_and_are_never_another_groups() {
+    let selector = |labels, type_| json!({"selector": {"matchLabels": labels}, "mode": "ready", "machineType": [{"name": type_}]});
+    let spec = json!({
+        "machineTypes": [],
+        "nodePool": [member("z", false, &["listed"])],
+        "nodeSelectors": [selector(json!({"gpu": "big"}), "first"), selector(json!({"rack": "1"}), "second")],
+    });
+    let rival = machine("n", "listing", json!({"machineTypes": [], "nodePool": [member("e", false, &[])]}));
+    let in_rack = |name, gpu, group| node(name, json!({"rack": "1", "gpu": gpu}), json!([]), group);
+    let nodes = by_name(vec![
+        in_rack("z", "big", None),
+        in_rack("b", "big", Some("dead")),
+        in_rack("a", "small", None),
+        in_rack("d", "big", Some("holding")),
+        in_rack("e", "big", None),
+        node("f", json!({}), json!([]), None),
+    ]);
+    let pools = [Arc::new(Pool { group: "holding".into(), ..Pool::default() })];
+    let found = members(&machine("m", "lab", spec), &nodes, &[rival.into()], &pools);
+    assert_eq!(
+        found.entries,
+        [("z", "listed"), ("a", "second"), ("b", "first")].map(|(name, type_)| member(name, false, &[type_]))
+    );
+    assert_eq!(found.skipped, [("d".into(), "holding".into()), ("e".into(), "listing".into())]);
+}
+
+#[test]
+fn placement_follows_the_schedulers_rules() {
+    let barriers = json!([{"key": "k", "value": "v", "effect": "NoExecute"}, {"key": "soft", "effect": "PreferNoSchedule"}]);
+    let node = node("a", json!({"cores": "8"}), barriers, None);
+    let allows = |spec: Value| {
+        Placement::of(&serde_json::from_value::<Pod>(json!({"spec": spec})).unwrap().spec).allows(&node)
+    };
+
+    let tolerated = |toleration| allows(json!({"tolerations": [toleration]}));
+    assert_eq!([json!({"operator": "Exists"}), json!({"key": "k", "value": "v"})].map(tolerated), [true; 2]);
+    assert_eq!(
+        [json!({"key": "k"}), json!({"key": "k", "operator": "Exists", "effect": "NoSchedule"})]
+            .map(tolerated),
+        [false; 2]
+    );
+
+    let any_of = |terms: Value| {
+        let required =
+            json!({"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}});
+        allows(json!({"tolerations": [{"operator": "Exists"}], "affinity": {"nodeAffinity": required}}))
+    };
+    let rule = |(key, operator, value)| {
+        any_of(json!([{"matchExpressions": [{"key": key, "operator": operator, "values": [value]}]}]))
+    };
+    assert_eq!(
+        [
+            ("cores", "In", "8"),
+            ("x", "NotIn", "8"),
+            ("cores", "Gt", "7"),
+            ("cores", "Lt", "10"),
+            ("cores", "Exists", "")
+        ]
+        .map(rule),
+        [true; 5]
+    );
+    assert_eq!(
+        [
+            ("x", "In", "8"),
+            ("cores", "NotIn", "8"),
+            ("cores", "Gt", "8"),
+            ("x", "Lt", "1"),
+            ("cores", "DoesNotExist", "")
+        ]
+        .map(rule),
+        [false; 5]
+    );
+    let named = |name| json!({"matchFields": [{"key": "metadata.name", "operator": "In", "values": [name]}]});
+    assert_eq!(
+        [json!([{}]), json!([named("b")]), json!([named("b"), named("a")])].map(any_of),
+        [false, false, true]
+    );
+}

@@ -1,0 +1,165 @@
+//! What a Machine offers, and what is wrong with it. Pure.
+
+mod faults;
+mod read;
+mod review;
+mod rivals;
+mod size;
+#[cfg(test)]
+pub mod tests;
+
+use std::collections::BTreeSet;
+
+pub use faults::Fault;
+use faults::{Faults, Place};
+use k8s_openapi::jiff::Timestamp;
+use kube::{ResourceExt, core::Selector};
+pub use review::{Surroundings, review};
+pub use rivals::{serving, stronger_rival};
+pub use size::{Size, fingerprint};
+
+use crate::{
+    api::{Machine, Member, TypeRef, keys},
+    syntax,
+};
+
+const MOST_SLOTS: i64 = 2000;
+/// A stored Machine is served beyond the limit for new ones, but not to where its ledger outgrows etcd.
+const MOST_STORED_SLOTS: i64 = 5000;
+
+/// A Machine's spec, read.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Catalog {
+    pub machine: String,
+    pub created: Option<Timestamp>,
+    pub is_deleted: bool,
+    pub group: String,
+    /// Whether anything can be served.
+    pub is_usable: bool,
+    /// Every type's `available`, in the order of the spec, whether or not it can be served.
+    pub stock: Vec<(String, i32)>,
+    /// The types that can be served.
+    pub sizes: Vec<Size>,
+    pub listed: Vec<Member>,
+    /// Each with the entry, less its name, that a matching node gets.
+    pub selectors: Vec<(Selector, Member)>,
+    pub faults: Vec<Fault>,
+}
+
+impl Catalog {
+    pub fn read(machine: &Machine) -> Self {
+        let (spec, mut faults) = (&machine.spec, Faults::default());
+        let group = machine.labels().get(keys::GROUP).cloned().unwrap_or_default();
+        match group.as_str() {
+            "" => faults.fatal(&group_place(), "is required, and names the group"),
+            group => read::name(group, &group_place(), &mut faults),
+        }
+        let types = Place::new("spec.machineTypes");
+        let slots: i64 = spec.machine_types.iter().map(|type_| i64::from(type_.available)).sum();
+        if slots > MOST_STORED_SLOTS {
+            faults.fatal(
+                &types,
+                format!("{slots} slots are far more than the {MOST_SLOTS} that a Machine may have"),
+            );
+        } else if slots > MOST_SLOTS {
+            faults.add(&types, format!("a Machine may have {MOST_SLOTS} slots in all; split it"));
+        }
+        let is_usable = faults.fatal_count() == 0;
+
+        let (mut stock, mut sizes, mut defined) = (Vec::new(), Vec::new(), BTreeSet::new());
+        for (position, type_) in spec.machine_types.iter().enumerate() {
+            let place = types.item(position, &type_.name);
+            if !defined.insert(type_.name.as_str()) {
+                faults.add(&place.field("name"), format!("{:?} is defined twice", type_.name));
+                continue;
+            }
+            stock.push((type_.name.clone(), type_.available));
+            sizes.extend(read::size(type_, &place, &mut faults).filter(|_| is_usable));
+        }
+
+        let mut listed = BTreeSet::new();
+        for (position, member) in spec.node_pool.iter().enumerate() {
+            let place = member_place(position, member);
+            if !listed.insert(&member.name) {
+                faults.add(&place.field("name"), format!("node {:?} is listed twice", member.name));
+            }
+            check_types(&member.machine_type, &defined, &place, &mut faults);
+        }
+        let mut selectors = Vec::new();
+        for (position, entry) in spec.node_selectors.iter().enumerate() {
+            let place = Place::new("spec.nodeSelectors").item(position, "");
+            check_types(&entry.machine_type, &defined, &place, &mut faults);
+            let member = Member {
+                name: String::new(),
+                mode: entry.mode,
+                taint: entry.taint,
+                machine_type: entry.machine_type.clone(),
+            };
+            let selector = read::node_selector(&entry.selector, &place.field("selector"), &mut faults);
+            selectors.extend(selector.map(|selector| (selector, member)));
+        }
+        Self {
+            machine: machine.name_any(),
+            created: machine.creation_timestamp().map(|time| time.0),
+            is_deleted: machine.metadata.deletion_timestamp.is_some(),
+            listed: spec.node_pool.clone(),
+            faults: faults.into(),
+            group,
+            is_usable,
+            stock,
+            sizes,
+            selectors,
+        }
+    }
+
+    pub fn size(&self, name: &str) -> Option<&Size> {
+        self.sizes.iter().find(|size| size.name == name)
+    }
+
+    pub fn defines(&self, type_: &str) -> bool {
+        self.stock.iter().any(|(name, _)| name == type_)
+    }
+
+    /// The faults that keep the Machine, or a part of it, from being served.
+    pub fn obstacles(&self) -> Option<String> {
+        let fatal: Vec<_> =
+            self.faults.iter().filter(|fault| fault.is_fatal).map(ToString::to_string).collect();
+        (!fatal.is_empty()).then(|| fatal.join("; "))
+    }
+}
+
+/// The name of a type's reservations, less the index.
+pub fn stem(group: &str, type_: &str) -> String {
+    format!("{group}-{type_}")
+}
+
+pub fn pool_name(group: &str) -> String {
+    format!("{group}-node-pool")
+}
+
+/// Whether nodes can be labelled for a type of this name.
+pub fn can_label(type_: &str) -> bool {
+    let key = keys::of_type(type_);
+    syntax::is_label_key(&key) && key != keys::STATE
+}
+
+fn group_place() -> Place {
+    Place::new(&format!("metadata.labels[{}]", keys::GROUP))
+}
+
+fn member_place(position: usize, member: &Member) -> Place {
+    Place::new("spec.nodePool").item(position, &member.name)
+}
+
+fn check_types(named: &[TypeRef], defined: &BTreeSet<&str>, place: &Place, faults: &mut Faults) {
+    let place = place.field("machineType");
+    if named.is_empty() {
+        faults.add(&place, "must name a machine type");
+    }
+    for (position, TypeRef { name }) in named.iter().enumerate() {
+        if !defined.contains(name.as_str()) {
+            let message = format!("{name:?} is not in spec.machineTypes");
+            faults.add(&place.item(position, name).field("name"), message);
+        }
+    }
+}

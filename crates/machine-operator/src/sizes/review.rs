@@ -1,0 +1,90 @@
+//! Whether a Machine may be written.
+
+use std::{collections::HashSet, sync::Arc};
+
+use super::{Catalog, Fault, Faults, Place, Size, group_place, member_place, pool_name, stem};
+use crate::{
+    api::Member,
+    nodes::{self, Nodes, Pool},
+};
+
+/// The rest of the cluster.
+pub struct Surroundings {
+    /// It may hold the Machine's own stored form.
+    pub machines: Vec<Arc<Catalog>>,
+    pub pools: Vec<Arc<Pool>>,
+    pub nodes: Nodes,
+}
+
+pub struct Review {
+    /// Those that the stored Machine does not have too.
+    pub faults: Vec<Fault>,
+    pub warnings: Vec<String>,
+}
+
+pub fn review(new: &Catalog, old: Option<&Catalog>, around: &Surroundings) -> Review {
+    let known = old.map(|old| all_faults(old, around)).unwrap_or_default();
+    let known: HashSet<_> = known.iter().map(Fault::identity).collect();
+    let mut faults = all_faults(new, around);
+    faults.retain(|fault| !known.contains(&fault.identity()));
+    if let Some(old) = old.filter(|old| old.group != new.group && old.is_usable) {
+        let mut changed = Faults::default();
+        changed.add(&group_place(), format!("cannot change from {:?}; make another Machine", old.group));
+        faults.extend(Vec::from(changed));
+    }
+    let members = nodes::members(new, &around.nodes, &around.machines, &around.pools).entries;
+    let warnings = new.sizes.iter().filter_map(|size| shortage(size, &members, &around.nodes)).collect();
+    Review { faults, warnings }
+}
+
+fn all_faults(catalog: &Catalog, around: &Surroundings) -> Vec<Fault> {
+    let mut faults = Faults::default();
+    let others = || around.machines.iter().filter(|other| other.machine != catalog.machine);
+    for other in others().filter(|_| !catalog.group.is_empty()) {
+        if other.group == catalog.group {
+            faults.add(&group_place(), format!("Machine {} has the group {:?}", other.machine, other.group));
+            continue;
+        }
+        for (position, (type_, _)) in catalog.stock.iter().enumerate() {
+            if other.yields(&catalog.group, type_) {
+                let message =
+                    format!("Machine {} also names pods {}-*", other.machine, stem(&catalog.group, type_));
+                faults.add(&Place::new("spec.machineTypes").item(position, type_).field("name"), message);
+            }
+        }
+    }
+    // A pool whose Machine is gone is about to follow it.
+    let lasts = |pool: &Pool| {
+        !pool.is_deleted
+            && pool.machine.as_ref().is_none_or(|owner| others().any(|other| other.machine == *owner))
+    };
+    for (position, member) in catalog.listed.iter().enumerate() {
+        let (place, node) = (member_place(position, member).field("name"), &member.name);
+        if !around.nodes.contains_key(node) {
+            faults.add(&place, format!("there is no node {node:?}"));
+        }
+        let lists = |members: &[Member]| members.iter().any(|member| member.name == *node);
+        let own_pool = pool_name(&catalog.group);
+        let by_pool =
+            around.pools.iter().find(|pool| pool.name != own_pool && lasts(pool) && lists(&pool.members));
+        let by_machine = || others().find(|other| lists(&other.listed)).map(|other| pool_name(&other.group));
+        if let Some(pool) = by_pool.map(|pool| pool.name.clone()).or_else(by_machine) {
+            faults.add(&place, format!("node {node:?} belongs to the pool {pool}"));
+        }
+    }
+    catalog.faults.iter().cloned().chain(Vec::from(faults)).collect()
+}
+
+fn shortage(size: &Size, members: &[Member], nodes: &Nodes) -> Option<String> {
+    let of_size =
+        members.iter().filter(|member| member.machine_type.iter().any(|type_| type_.name == size.name));
+    let room = of_size.filter_map(|member| nodes.get(&member.name)).map(|node| {
+        let fitting = size.reserved.iter().filter_map(|(resource, amount)| {
+            node.allocatable.get(resource).copied().unwrap_or_default().holds(*amount)
+        });
+        fitting.min().unwrap_or(i128::MAX)
+    });
+    let room = room.fold(0, i128::saturating_add);
+    (room < size.available as i128)
+        .then(|| format!("{} has {} slots, but its nodes have room for {room}", size.name, size.available))
+}

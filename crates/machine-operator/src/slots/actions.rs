@@ -1,0 +1,207 @@
+//! The writes to pods that the ledger calls for.
+
+use std::sync::Arc;
+
+use super::{Guest, Reservation, View, advance::Book};
+use crate::api::{Index, Slot, SlotState};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    /// Annotates a gated guest, and nominates it for the node.
+    Promise {
+        guest: Arc<Guest>,
+        index: Index,
+        node: String,
+    },
+    Ungate(Arc<Guest>),
+    /// Clears the annotation and the nomination, which also fails any `Ungate` that is still on its way.
+    Withdraw(Arc<Guest>),
+    /// Notes an ungated guest's slot on it, for the day that the ledger is lost.
+    Annotate {
+        guest: Arc<Guest>,
+        index: Index,
+    },
+    Tell(Arc<Guest>, Notice),
+    Create {
+        type_: String,
+        index: Index,
+        pinned_to: Option<String>,
+    },
+    Adopt(Arc<Reservation>),
+    Delete(Arc<Reservation>, Cause),
+}
+
+/// Why a reservation is deleted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    HandOver,
+    Surplus,
+    Stale,
+    Ended,
+    Misplaced,
+    /// Its name is needed, and no kubelet will finish its deletion.
+    Stranded,
+}
+
+/// What a guest's `SlotGranted` condition says.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Notice {
+    NoFreeSlot,
+    NextInLine,
+    NoMatchingNode,
+    NamespaceLimit(usize),
+    Granted(Index, String),
+    Revoked,
+    TimedOut,
+    TypeGone(String),
+}
+
+const GRANTED: &str = "Granted";
+
+impl Notice {
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::NoFreeSlot | Self::NextInLine => "NoFreeSlot",
+            Self::NoMatchingNode => "NoMatchingNode",
+            Self::NamespaceLimit(_) => "NamespaceLimit",
+            Self::Granted(..) => GRANTED,
+            Self::Revoked => "GrantRevoked",
+            Self::TimedOut => "HandOverTimedOut",
+            Self::TypeGone(_) => "MachineTypeGone",
+        }
+    }
+
+    pub fn message(&self) -> String {
+        match self {
+            Self::NoFreeSlot => "Every slot of this size is taken, or due to a guest ahead of this one".into(),
+            Self::NextInLine => "A slot is set aside for this guest; its node hands over one at a time".into(),
+            Self::NoMatchingNode => {
+                "No free slot is on a ready node that fits the guest's node selector, affinity and tolerations".into()
+            }
+            Self::NamespaceLimit(max) => format!("The namespace may hold {max} slots of this size"),
+            Self::Granted(index, node) => format!("The guest has slot {index}, on node {node}"),
+            Self::Revoked => "The slot could not be handed over, so the guest is back in the queue".into(),
+            Self::TimedOut => {
+                "The guest keeps its slot, but the capacity is no longer held for it; see its PodScheduled condition".into()
+            }
+            Self::TypeGone(why) => format!("The guest stays gated, because {why}"),
+        }
+    }
+
+    /// Whether the condition is true when it has this reason.
+    pub fn means_a_slot(reason: &str) -> bool {
+        [GRANTED, Self::TimedOut.reason()].contains(&reason)
+    }
+
+    pub fn is_trouble(&self) -> bool {
+        matches!(self, Self::Revoked | Self::TimedOut | Self::TypeGone(_))
+    }
+}
+
+impl Action {
+    /// Lower goes first. At 0, capacity is lying vacant or a guest is waiting on it.
+    pub fn urgency(&self) -> u8 {
+        match self {
+            Self::Promise { .. } | Self::Ungate(_) | Self::Withdraw(_) => 0,
+            Self::Create { pinned_to: Some(_), .. } | Self::Delete(_, Cause::HandOver) => 0,
+            Self::Create { .. } | Self::Delete(..) | Self::Adopt(_) => 1,
+            Self::Annotate { .. } | Self::Tell(..) => 2,
+        }
+    }
+}
+
+pub(super) fn of_book(book: &Book<'_>) -> Vec<Action> {
+    let stands = |uid: &str| {
+        let holds = |index| {
+            book.stored.get(index).and_then(|slot| slot.guest.as_ref()).is_some_and(|guest| guest.uid == uid)
+        };
+        book.standing.iter().any(holds)
+    };
+    let withdrawn = book.guests.iter().filter(|(uid, guest)| guest.is_promised() && !stands(uid));
+    let mut actions: Vec<_> = withdrawn.map(|(_, guest)| Action::Withdraw(Arc::clone(guest))).collect();
+    let may_ungate = actions.is_empty() && book.unrecorded().all(|guest| guest.is_gated());
+
+    for slot in book.slots.values().filter(|slot| book.stored.get(&slot.index) == Some(slot)) {
+        match book.guest_of(slot) {
+            Some(guest) if guest.is_gated() => actions.extend(hand_over(book, slot, guest, may_ungate)),
+            Some(guest) => actions.extend(seated(book, slot, guest)),
+            None => actions.extend(idle(book, slot)),
+        }
+    }
+    let is_surplus = |index: &Index| !book.slots.contains_key(index) && !book.stored.contains_key(index);
+    let surplus = book.reservations.iter().filter(|(index, _)| is_surplus(index));
+    actions.extend(surplus.filter_map(|(_, reservation)| delete(book.view, reservation, Cause::Surplus)));
+    actions
+}
+
+pub(super) fn for_removed_types(view: &View) -> impl Iterator<Item = Action> {
+    let is_defined = |type_: &String| {
+        view.frozen.contains(type_) || view.offers.iter().any(|offer| offer.size.name == *type_)
+    };
+    let removed = view.reservations.values().filter(move |reservation| !is_defined(&reservation.type_));
+    removed.filter_map(|reservation| delete(view, reservation, Cause::Surplus))
+}
+
+/// The next step only: each waits until the one before it shows in the view.
+fn hand_over(book: &Book<'_>, slot: &Slot, guest: &Arc<Guest>, may_ungate: bool) -> Option<Action> {
+    let node = slot.node.clone().filter(|_| book.standing.contains(&slot.index))?;
+    if guest.index() != Some(slot.index) {
+        return Some(Action::Promise { guest: guest.clone(), index: slot.index, node });
+    }
+    match book.reservations.get(&slot.index) {
+        // Ungated any sooner, the guest would fail to fit and lose its nomination.
+        Some(reservation) => delete(book.view, reservation, Cause::HandOver),
+        None => may_ungate.then(|| Action::Ungate(guest.clone())),
+    }
+}
+
+fn seated(book: &Book<'_>, slot: &Slot, guest: &Arc<Guest>) -> impl Iterator<Item = Action> {
+    let has_timed_out = slot.state == SlotState::HandingOver
+        && slot.node.is_none()
+        && guest.told.as_ref().is_some_and(|(reason, _)| reason == GRANTED);
+    let for_guest = if guest.index() != Some(slot.index) {
+        Some(Action::Annotate { guest: guest.clone(), index: slot.index })
+    } else {
+        has_timed_out.then(|| Action::Tell(guest.clone(), Notice::TimedOut))
+    };
+    let reservation = book.reservations.get(&slot.index);
+    for_guest
+        .into_iter()
+        .chain(reservation.and_then(|reservation| delete(book.view, reservation, Cause::Surplus)))
+}
+
+fn idle(book: &Book<'_>, slot: &Slot) -> Option<Action> {
+    let can_create = !book.offer.lacks_class;
+    let Some(reservation) = book.reservations.get(&slot.index) else {
+        let is_free = !book.view.taken.contains(&(slot.type_.clone(), slot.index));
+        return (can_create && is_free).then(|| Action::Create {
+            type_: slot.type_.clone(),
+            index: slot.index,
+            pinned_to: slot.node.clone(),
+        });
+    };
+    let cause = if slot.state == SlotState::Reserved {
+        None
+    } else if !reservation.is_live || reservation.life.deadline.is_some() {
+        Some(Cause::Ended)
+    } else if can_create && !book.is_current(reservation) {
+        Some(Cause::Stale)
+    } else {
+        // One that is bound where it is of use has made its slot Reserved.
+        (reservation.life.node.is_some() || (can_create && reservation.pinned_to != slot.node))
+            .then_some(Cause::Misplaced)
+    };
+    match cause {
+        Some(cause) => delete(book.view, reservation, cause),
+        None => reservation.owner.is_none().then(|| Action::Adopt(Arc::clone(reservation))),
+    }
+}
+
+fn delete(view: &View, reservation: &Arc<Reservation>, cause: Cause) -> Option<Action> {
+    let cause = match reservation.life.deadline {
+        None => cause,
+        Some(_) if view.is_stranded(&reservation.life) && !reservation.is_forced => Cause::Stranded,
+        Some(_) => return None,
+    };
+    Some(Action::Delete(reservation.clone(), cause))
+}

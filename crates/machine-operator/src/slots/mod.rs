@@ -1,0 +1,52 @@
+//! The ledger of a Machine's slots, as a pure state machine.
+//!
+//! [`decide`] takes the stored ledger and a view of the cluster, and gives the next ledger and the
+//! actions that are safe now. An action for a slot comes only once that slot's entry is stored and
+//! has nothing left to change, which is how the ledger is always written first.
+
+mod actions;
+mod advance;
+pub mod guard;
+mod pods;
+mod queue;
+mod report;
+mod reservation;
+#[cfg(test)]
+mod simulation;
+#[cfg(test)]
+mod tests;
+mod view;
+
+pub use actions::{Action, Cause, Notice};
+use k8s_openapi::jiff::Timestamp;
+pub use pods::{Guest, Life, Reservation, Role, Tracked};
+pub use report::{shortfall, usage};
+pub use reservation::{manifest, name_of};
+pub use view::{Host, Offer, View};
+
+use crate::api::Slot;
+
+pub struct Decision {
+    pub ledger: Vec<Slot>,
+    /// The most urgent first.
+    pub actions: Vec<Action>,
+    /// When time alone will change the decision.
+    pub due: Option<Timestamp>,
+}
+
+pub fn decide(view: &View, stored: &[Slot]) -> Decision {
+    let mut books: Vec<_> =
+        view.offers.iter().map(|offer| advance::Book::advance(view, offer, stored)).collect();
+    let waiting = queue::grant(view, &mut books);
+
+    let mut actions: Vec<_> = books.iter().flat_map(actions::of_book).collect();
+    actions.extend(actions::for_removed_types(view));
+    let untold = waiting.into_iter().filter(|(guest, notice)| !guest.was_told(notice));
+    actions.extend(untold.map(|(guest, notice)| Action::Tell(guest.clone(), notice)));
+    actions.sort_by_key(Action::urgency);
+
+    let frozen = stored.iter().filter(|slot| view.frozen.contains(&slot.type_)).cloned();
+    let due = view.next_deadline(books.iter().flat_map(|book| book.slots.values()));
+    let ledger = books.into_iter().flat_map(|book| book.slots.into_values()).chain(frozen).collect();
+    Decision { ledger, actions, due }
+}

@@ -1,0 +1,212 @@
+//! What is kept of guests and reservations.
+
+use std::sync::Arc;
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::{Notice, name_of};
+use crate::{
+    api::{GuestRef, Index, Pod, keys},
+    guests::{Wish, requests},
+    nodes::Placement,
+    sizes::{fingerprint, stem},
+};
+
+#[derive(Debug, PartialEq)]
+pub struct Tracked {
+    pub group: String,
+    pub role: Role,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Role {
+    /// A live one; the others count for nothing.
+    Guest(Arc<Guest>),
+    Reservation(Arc<Reservation>),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Life {
+    pub name: String,
+    pub uid: String,
+    pub version: String,
+    pub node: Option<String>,
+    /// The end of its grace period, once it is being deleted.
+    pub deadline: Option<Timestamp>,
+    pub is_preempted: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Guest {
+    pub life: Life,
+    pub namespace: String,
+    pub type_: String,
+    pub gate: Gate,
+    pub priority: i32,
+    pub created: Timestamp,
+    /// The slot annotation.
+    pub slot: Option<String>,
+    pub nominated: Option<String>,
+    /// The reason and message of its `SlotGranted` condition, while it is unbound.
+    pub told: Option<(String, String)>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Gate {
+    /// Without our gate, it can bind at any time.
+    #[default]
+    Open,
+    Ours(Box<Placement>),
+    /// It is not in the queue until the other gates have gone.
+    Shared,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Reservation {
+    pub life: Life,
+    pub type_: String,
+    pub index: Index,
+    pub is_live: bool,
+    /// Deleted with no grace, so that only a finalizer can be keeping it.
+    pub is_forced: bool,
+    /// The UID of its controller.
+    pub owner: Option<String>,
+    pub is_in_stateful_set: bool,
+    pub pinned_to: Option<String>,
+    pub fingerprint: String,
+    /// The scheduler's word on why it is unbound.
+    pub obstacle: Option<String>,
+}
+
+impl Tracked {
+    /// A guest is tracked whether or not its namespace has opted in.
+    pub fn of(pod: &Pod, core_namespace: &str) -> Option<Self> {
+        let wish = Wish::of(pod)?;
+        let role = match pod.label(keys::ROLE)? {
+            keys::GUEST if pod.is_live() => Role::Guest(Arc::new(Guest::of(pod, wish))),
+            keys::RESERVATION if pod.metadata.namespace.as_deref() == Some(core_namespace) => {
+                Role::Reservation(Arc::new(Reservation::of(pod, wish)?))
+            }
+            _ => return None,
+        };
+        Some(Self { group: wish.group.into(), role })
+    }
+}
+
+impl Role {
+    pub fn life(&self) -> &Life {
+        match self {
+            Self::Guest(guest) => &guest.life,
+            Self::Reservation(reservation) => &reservation.life,
+        }
+    }
+}
+
+impl Life {
+    fn of(pod: &Pod) -> Self {
+        let disruption = pod.condition("DisruptionTarget").filter(|condition| condition.holds());
+        Self {
+            name: pod.metadata.name.clone().unwrap_or_default(),
+            uid: pod.metadata.uid.clone().unwrap_or_default(),
+            version: pod.metadata.resource_version.clone().unwrap_or_default(),
+            node: pod.spec.node_name.clone().filter(|node| !node.is_empty()),
+            deadline: pod.metadata.deletion_timestamp.as_ref().map(|time| time.0),
+            is_preempted: disruption.is_some_and(|condition| condition.reason == "PreemptionByScheduler"),
+        }
+    }
+}
+
+impl Guest {
+    fn of(pod: &Pod, wish: Wish<'_>) -> Self {
+        let life = Life::of(pod);
+        let told = pod.condition(keys::SLOT_GRANTED).filter(|_| life.node.is_none());
+        Self {
+            namespace: pod.metadata.namespace.clone().unwrap_or_default(),
+            type_: wish.type_.into(),
+            gate: match (pod.spec.has_our_gate(), pod.spec.scheduling_gates.len()) {
+                (false, _) => Gate::Open,
+                (true, 1) => Gate::Ours(Box::new(Placement::of(&pod.spec))),
+                (true, _) => Gate::Shared,
+            },
+            priority: pod.spec.priority.unwrap_or(0),
+            created: pod.metadata.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default(),
+            slot: pod.annotation(keys::SLOT).map(Into::into),
+            nominated: pod.status.nominated_node_name.clone().filter(|node| !node.is_empty()),
+            told: told.map(|condition| (condition.reason.clone(), condition.message.clone())),
+            life,
+        }
+    }
+
+    pub fn is_gated(&self) -> bool {
+        self.gate != Gate::Open
+    }
+
+    /// Whether it is gated and bears a trace of a grant, so that the removal of its gate may be on its way.
+    pub fn is_promised(&self) -> bool {
+        self.is_gated() && (self.slot.is_some() || self.nominated.is_some())
+    }
+
+    pub fn was_told(&self, notice: &Notice) -> bool {
+        self.told
+            .as_ref()
+            .is_some_and(|(reason, message)| reason == notice.reason() && *message == notice.message())
+    }
+
+    pub(super) fn index(&self) -> Option<Index> {
+        self.slot.as_ref()?.parse().ok().filter(|index| *index >= 0)
+    }
+
+    pub(super) fn reference(&self) -> GuestRef {
+        let name = GuestRef::shorten(&self.life.name).into();
+        GuestRef { namespace: self.namespace.clone(), name, uid: self.life.uid.clone() }
+    }
+}
+
+impl Reservation {
+    pub fn without_owner(&self) -> Self {
+        Self { owner: None, ..self.clone() }
+    }
+
+    fn of(pod: &Pod, Wish { group, type_ }: Wish<'_>) -> Option<Self> {
+        let life = Life::of(pod);
+        let index = life
+            .name
+            .rsplit('-')
+            .next()?
+            .parse()
+            .ok()
+            .filter(|index| name_of(group, type_, *index) == life.name)?;
+        let owner =
+            pod.metadata.owner_references.iter().flatten().find(|owner| owner.controller == Some(true));
+        let terms = pod.spec.required_affinity().map_or(&[][..], |required| &required.node_selector_terms);
+        let pin = terms.iter().flat_map(|term| term.match_fields.iter().flatten()).next();
+        let unscheduled = pod.condition("PodScheduled").filter(|condition| !condition.holds());
+        Some(Self {
+            type_: type_.into(),
+            is_live: pod.is_live(),
+            is_forced: pod.metadata.deletion_grace_period_seconds == Some(0),
+            owner: owner.map(|owner| owner.uid.clone()),
+            is_in_stateful_set: owner
+                .is_some_and(|owner| owner.kind == "StatefulSet" && owner.name == stem(group, type_)),
+            pinned_to: pin.and_then(|pin| pin.values.as_ref()?.first().cloned()),
+            fingerprint: pod.annotation(keys::SIZE).map_or_else(|| inherited_fingerprint(pod), Into::into),
+            obstacle: unscheduled.map(|condition| condition.message.clone()),
+            life,
+            index,
+        })
+    }
+}
+
+/// The predecessor's reservations carry no fingerprint, so theirs comes from the fields that it set.
+/// Ours are not read this way, since admission may have added to them.
+fn inherited_fingerprint(pod: &Pod) -> String {
+    let mut reserved =
+        pod.spec.containers.first().and_then(|sleeper| requests(sleeper).ok()).unwrap_or_default();
+    reserved.retain(|resource, _| ["cpu", "memory"].contains(&resource.as_str()) || resource.contains('/'));
+    let terms = pod.spec.required_affinity().into_iter().flat_map(|required| &required.node_selector_terms);
+    let selector = terms
+        .flat_map(|term| term.match_expressions.iter().flatten())
+        .filter(|rule| rule.key.starts_with("nvidia.com/"))
+        .filter_map(|rule| Some((rule.key.clone(), rule.values.as_ref()?.first()?.clone())));
+    fingerprint(&reserved, &selector.collect(), &[], None)
+}

@@ -1,0 +1,51 @@
+//! The pod that holds an idle slot's capacity.
+
+use serde_json::{Value, json};
+
+use crate::{
+    api::{Index, keys},
+    guests,
+    sizes::{Size, stem},
+};
+
+pub fn name_of(group: &str, type_: &str, index: Index) -> String {
+    format!("{}-{index}", stem(group, type_))
+}
+
+/// It lacks an owner, an image and pull secrets.
+pub fn manifest(group: &str, size: &Size, index: Index, pinned_to: Option<&str>) -> Value {
+    let mut sleeper = json!({
+        "name": "sleeper",
+        "command": ["sleep", "infinity"],
+        "securityContext": {
+            "allowPrivilegeEscalation": false,
+            "readOnlyRootFilesystem": true,
+            "capabilities": {"drop": ["ALL"]},
+        },
+    });
+    guests::set_resources(&mut sleeper, &size.reserved);
+    let mut term = json!({});
+    if let Some(node) = pinned_to {
+        term["matchFields"] = json!([{"key": "metadata.name", "operator": "In", "values": [node]}]);
+    }
+    let mut spec = json!({
+        "containers": [sleeper],
+        "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}},
+        "priorityClassName": size.priority_class,
+        "terminationGracePeriodSeconds": 1,
+        "automountServiceAccountToken": false,
+        "enableServiceLinks": false,
+        "securityContext": {"runAsNonRoot": true, "runAsUser": 65534, "seccompProfile": {"type": "RuntimeDefault"}},
+    });
+    guests::place(&mut spec, group, size);
+    json!({
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {
+            "name": name_of(group, &size.name, index),
+            "labels": {keys::GROUP: group, keys::TYPE: size.name, keys::ROLE: keys::RESERVATION},
+            "annotations": {keys::SIZE: size.fingerprint()},
+        },
+        "spec": spec,
+    })
+}

@@ -1,0 +1,130 @@
+//! Seeded runs of the ledger against a model of the API server, the scheduler and kubelets.
+
+mod operator;
+mod world;
+
+use fastrand::Rng;
+use operator::Operator;
+use world::{NODES, World};
+
+use crate::api::SlotState;
+
+const SEEDS: u64 = 150;
+
+struct Run {
+    rng: Rng,
+    world: World,
+    operator: Operator,
+}
+
+impl Run {
+    fn start(seed: u64) -> Self {
+        let mut run = Self { rng: Rng::with_seed(seed), world: World::new(), operator: Operator::default() };
+        run.rest(10);
+        run
+    }
+
+    /// Every party acts promptly for so many seconds.
+    fn rest(&mut self, seconds: usize) {
+        for _ in 0..seconds {
+            for _ in 0..4 {
+                self.operator.pass(&mut self.world, None);
+                self.operator.deliver(&mut self.world, &mut self.rng, true);
+                self.world.schedule(&mut self.rng);
+            }
+            self.world.tick();
+        }
+    }
+
+    /// One party acts, in any order, with stale views, late and lost writes, and crashes.
+    fn step(&mut self) {
+        let Self { rng, world, operator } = self;
+        match rng.u8(..20) {
+            0..6 => operator.pass(world, Some(rng)),
+            6..12 => operator.deliver(world, rng, false),
+            12..16 => world.schedule(rng),
+            16 | 17 => world.tick(),
+            18 if rng.u8(..4) == 0 => operator.crash(world),
+            18 => world.add_guest(rng),
+            _ => world.end_a_pod(rng),
+        }
+    }
+
+    /// What the guarantee against theft excepts, but the cap does not.
+    fn upset(&mut self) {
+        let Self { rng, world, .. } = self;
+        let node = rng.usize(..NODES);
+        match rng.u8(..9) {
+            0 => world.edit(|spec| spec.available = rng.usize(..8)),
+            1 => world.edit(|spec| spec.fingerprint += 1),
+            2 => world.nodes[node].toggle_reachable(world.now),
+            3 => world.nodes[node].is_member ^= true,
+            4 => world.lose_ledger(),
+            5 => world.preempt(rng),
+            6 => world.add_ungated_guest(rng),
+            7 => world.rivals_leave(),
+            _ => (0..World::HOLD).for_each(|_| world.tick()),
+        }
+    }
+}
+
+#[test]
+fn no_rival_takes_a_slot_whatever_the_order_of_events() {
+    let (mut hand_overs, mut denials) = (0, 0);
+    for seed in 0..SEEDS {
+        let mut run = Run::start(seed);
+        run.world.has_rivals = true;
+        for _ in 0..600 {
+            run.step();
+            assert_eq!(run.world.rivals_bound(), 0, "seed {seed}");
+        }
+        hand_overs += run.world.ungatings;
+        denials += run.world.denials;
+    }
+    assert!(hand_overs > SEEDS * 3 && denials > SEEDS * 10, "{hand_overs} hand-overs, {denials} denials");
+}
+
+#[test]
+fn without_the_guard_the_same_rivals_do_take_slots() {
+    let mut run = Run::start(0);
+    (run.world.has_rivals, run.world.is_guarded) = (true, false);
+    (0..600).for_each(|_| run.step());
+    assert!(run.world.rivals_bound() > 0);
+}
+
+/// The model itself asserts the cap at each ungating, and that only reservations are deleted.
+#[test]
+fn the_cap_holds_through_any_upset_and_the_ledger_then_comes_to_rest() {
+    for seed in 0..SEEDS {
+        println!("seed {seed}");
+        let mut run = Run::start(seed);
+        run.world.has_rivals = true;
+        for _ in 0..600 {
+            run.step();
+            if run.rng.u8(..25) == 0 {
+                run.upset();
+            }
+        }
+        run.world.recover();
+        run.rest(World::HOLD * 3);
+
+        let writes = run.world.version;
+        run.rest(World::HOLD + 5);
+        let World { ledger, spec, .. } = &run.world;
+        assert_eq!(run.world.version, writes, "not at rest: {ledger:#?}");
+        let count = |state| ledger.iter().filter(|slot| slot.state == state).count();
+        let (reserved, used, waiting) =
+            (count(SlotState::Reserved), count(SlotState::Used), run.world.gated());
+        assert_eq!(
+            (reserved + used, ledger.len()),
+            (spec.available.max(used), reserved + used),
+            "{ledger:#?}"
+        );
+        assert_eq!(
+            (run.world.ungated(), run.world.current_reservations()),
+            (used, Some(reserved)),
+            "{ledger:#?}"
+        );
+        assert!(waiting == 0 || reserved == 0, "{waiting} guests wait beside free slots");
+    }
+}

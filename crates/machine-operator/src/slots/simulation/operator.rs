@@ -1,0 +1,67 @@
+//! The controller's part: what it may read, and when its writes land.
+
+use fastrand::Rng;
+
+use super::world::{Snapshot, World};
+use crate::slots::{Action, decide};
+
+#[derive(Default)]
+pub struct Operator {
+    /// No view is older than this version.
+    floor: usize,
+    /// The writes of the running pass.
+    pending: Vec<Action>,
+    /// Sent, but given up on. They may land at any time, or never.
+    abandoned: Vec<(Action, usize)>,
+    last_record: usize,
+}
+
+impl Operator {
+    pub fn pass(&mut self, world: &mut World, lag: Option<&mut Rng>) {
+        if !self.pending.is_empty() {
+            return;
+        }
+        let Snapshot { version, pods } = world.snapshot(self.floor, lag);
+        self.floor = version;
+        let view = world.view(&pods);
+        let decision = decide(&view, &world.ledger);
+        assert_eq!(
+            decide(&view, &decision.ledger).ledger,
+            decision.ledger,
+            "one decision did not settle the ledger"
+        );
+        if decision.ledger != world.ledger && self.last_record < world.now {
+            self.last_record = world.now;
+            world.record(decision.ledger);
+        } else {
+            self.pending = decision.actions;
+        }
+    }
+
+    pub fn deliver(&mut self, world: &mut World, rng: &mut Rng, promptly: bool) {
+        // No request outlives the API server's own deadline.
+        self.abandoned.retain(|(_, sent)| world.now < sent + World::HOLD * 2);
+        if !self.abandoned.is_empty() && (promptly || rng.u8(..6) == 0) {
+            let (action, _) = self.abandoned.swap_remove(rng.usize(..self.abandoned.len()));
+            world.write(&action);
+        }
+        while !self.pending.is_empty() {
+            let action = self.pending.swap_remove(rng.usize(..self.pending.len()));
+            if !promptly && rng.u8(..8) == 0 {
+                self.abandoned.push((action, world.now));
+                self.floor = world.version;
+            } else if world.write(&action) {
+                self.floor = world.version;
+            }
+            if !promptly && rng.bool() {
+                return;
+            }
+        }
+    }
+
+    /// Its successor lists afresh.
+    pub fn crash(&mut self, world: &World) {
+        self.abandoned.extend(self.pending.drain(..).map(|action| (action, world.now)));
+        self.floor = world.version;
+    }
+}

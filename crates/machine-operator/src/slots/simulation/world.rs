@@ -1,0 +1,424 @@
+//! A cluster of one size, in which every pod takes one unit of a node.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
+
+use fastrand::Rng;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
+
+use crate::{
+    api::Slot,
+    slots::{
+        Action, Cause, Guest, Life, Reservation, Role, Tracked, View,
+        guard::{Candidate, Post, Vacancy},
+        name_of,
+        pods::Gate,
+        tests::{GROUP, NAMESPACE, TYPE, at, gated, host, offer, unreachable},
+    },
+};
+
+pub const NODES: usize = 3;
+const UNITS: usize = 2;
+const CORE: &str = "core";
+
+#[derive(Clone)]
+pub enum Pod {
+    Guest(Guest),
+    Reservation(Reservation),
+}
+
+impl Pod {
+    fn life(&self) -> &Life {
+        match self {
+            Self::Guest(Guest { life, .. }) | Self::Reservation(Reservation { life, .. }) => life,
+        }
+    }
+
+    fn life_mut(&mut self) -> &mut Life {
+        match self {
+            Self::Guest(Guest { life, .. }) | Self::Reservation(Reservation { life, .. }) => life,
+        }
+    }
+
+    fn takes_room(&self) -> bool {
+        !matches!(self, Self::Reservation(pod) if !pod.is_live)
+    }
+
+    fn tracked(&self) -> Tracked {
+        let role = match self {
+            Self::Guest(guest) => Role::Guest(Arc::new(guest.clone())),
+            Self::Reservation(reservation) => Role::Reservation(Arc::new(reservation.clone())),
+        };
+        Tracked { group: GROUP.into(), role }
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Snapshot {
+    pub version: usize,
+    /// By name.
+    pub pods: BTreeMap<String, Pod>,
+}
+
+#[derive(Default)]
+pub struct Node {
+    pub is_member: bool,
+    unreachable_since: Option<usize>,
+    rivals: usize,
+    vacancies: HashMap<Vacancy, usize>,
+}
+
+impl Node {
+    pub fn toggle_reachable(&mut self, now: usize) {
+        self.unreachable_since = self.unreachable_since.xor(Some(now));
+    }
+}
+
+#[derive(Default)]
+pub struct Spec {
+    pub available: usize,
+    pub fingerprint: usize,
+}
+
+#[derive(Default)]
+pub struct World {
+    pub now: usize,
+    /// Counts every write.
+    pub version: usize,
+    pub spec: Spec,
+    pub ledger: Vec<Slot>,
+    pub nodes: [Node; NODES],
+    pub has_rivals: bool,
+    pub is_guarded: bool,
+    pub ungatings: u64,
+    pub denials: u64,
+    pods: BTreeMap<String, Pod>,
+    history: Vec<Snapshot>,
+    /// For each version of a guest, the most that the cap has been since that version was written.
+    caps: HashMap<String, usize>,
+}
+
+fn node_name(node: usize) -> String {
+    format!("node-{node}")
+}
+
+impl World {
+    pub const HOLD: usize = 40;
+
+    pub fn new() -> Self {
+        let spec = Spec { available: NODES * UNITS, fingerprint: 0 };
+        let mut world = Self { now: 1, spec, is_guarded: true, ..Self::default() };
+        world.nodes.iter_mut().for_each(|node| node.is_member = true);
+        world.history.push(Snapshot::default());
+        world
+    }
+
+    fn time(&self) -> Timestamp {
+        at(self.now as i64)
+    }
+
+    fn store(&mut self, name: &str, pod: Option<Pod>) {
+        self.version += 1;
+        match pod {
+            Some(mut pod) => {
+                pod.life_mut().version = self.version.to_string();
+                self.caps.insert(self.version.to_string(), self.spec.available);
+                self.pods.insert(name.into(), pod)
+            }
+            None => self.pods.remove(name),
+        };
+        self.history.push(Snapshot { version: self.version, pods: self.pods.clone() });
+    }
+
+    fn change(&mut self, name: &str, change: impl FnOnce(&mut Pod)) {
+        let mut pod = self.pods[name].clone();
+        change(&mut pod);
+        self.store(name, Some(pod));
+    }
+
+    pub fn record(&mut self, ledger: Vec<Slot>) {
+        self.version += 1;
+        self.ledger = ledger;
+    }
+
+    /// The pods as a watch has them, if it has come as far as `floor`.
+    pub fn snapshot(&self, floor: usize, lag: Option<&mut Rng>) -> Snapshot {
+        let oldest = self.history.iter().rposition(|snapshot| snapshot.version <= floor).unwrap();
+        let newest = self.history.len() - 1;
+        self.history[lag.map_or(newest, |rng| rng.usize(oldest..=newest))].clone()
+    }
+
+    pub fn view(&self, pods: &BTreeMap<String, Pod>) -> View {
+        let mut view = View {
+            group: GROUP.into(),
+            offers: vec![offer(self.spec.available, &self.spec.fingerprint.to_string())],
+            tenants: [(NAMESPACE.into(), Arc::default())].into(),
+            now: self.time(),
+            hold: SignedDuration::from_secs(Self::HOLD as i64),
+            ..View::default()
+        };
+        view.offers[0].has_nodes = self.nodes.iter().any(|node| node.is_member);
+        for (number, node) in self.nodes.iter().enumerate() {
+            let mut host = host(&node_name(number), node.is_member);
+            if let Some(since) = node.unreachable_since {
+                unreachable(&mut host, since as i64);
+            }
+            view.hosts.insert(node_name(number), host);
+        }
+        for pod in pods.values() {
+            match pod.tracked().role {
+                Role::Guest(guest) => view.guests.push(guest),
+                Role::Reservation(pod) => drop(view.reservations.insert((TYPE.into(), pod.index), pod)),
+            }
+        }
+        view
+    }
+
+    /// As the API server would, preconditions included. Returns whether anything changed.
+    pub fn write(&mut self, action: &Action) -> bool {
+        let before = self.version;
+        let mut patch = |seen: &Guest, change: &dyn Fn(&mut Guest)| {
+            if let Some(Pod::Guest(guest)) = self.pods.get(&seen.life.name)
+                && guest.life.version == seen.life.version
+            {
+                let mut guest = guest.clone();
+                change(&mut guest);
+                self.store(&seen.life.name, Some(Pod::Guest(guest)));
+            }
+        };
+        match action {
+            Action::Promise { guest, index, node } => patch(guest, &|guest| {
+                (guest.slot, guest.nominated) = (Some(index.to_string()), Some(node.clone()))
+            }),
+            Action::Withdraw(guest) => patch(guest, &|guest| (guest.slot, guest.nominated) = (None, None)),
+            Action::Annotate { guest, index } => patch(guest, &|guest| guest.slot = Some(index.to_string())),
+            Action::Tell(guest, notice) => {
+                patch(guest, &|guest| guest.told = Some((notice.reason().into(), notice.message())))
+            }
+            Action::Ungate(guest) => {
+                patch(guest, &|guest| guest.gate = Gate::Open);
+                if self.version != before {
+                    self.ungatings += 1;
+                    // A write that was decided before a decrease cannot know of it.
+                    let cap = self.caps[&guest.life.version];
+                    assert!(self.ungated() <= cap, "{} guests on {cap} slots", self.ungated());
+                }
+            }
+            Action::Create { index, pinned_to, .. } => {
+                let name = name_of(GROUP, TYPE, *index);
+                let reservation = Reservation {
+                    life: Life { name: name.clone(), uid: self.version.to_string(), ..Life::default() },
+                    type_: TYPE.into(),
+                    index: *index,
+                    is_live: true,
+                    owner: Some(GROUP.into()),
+                    pinned_to: pinned_to.clone(),
+                    fingerprint: self.spec.fingerprint.to_string(),
+                    ..Reservation::default()
+                };
+                if !self.pods.contains_key(&name) {
+                    self.store(&name, Some(Pod::Reservation(reservation)));
+                }
+            }
+            Action::Delete(seen, cause) => {
+                if let Some(pod) =
+                    self.pods.get(&seen.life.name).filter(|pod| pod.life().uid == seen.life.uid)
+                {
+                    assert!(matches!(pod, Pod::Reservation(_)));
+                    self.delete(&seen.life.name, *cause == Cause::Stranded);
+                }
+            }
+            Action::Adopt(_) => panic!("every reservation has its owner"),
+        }
+        self.version != before
+    }
+
+    fn delete(&mut self, name: &str, at_once: bool) {
+        let (life, deadline) = (self.pods[name].life(), at(self.now as i64 + 1));
+        if at_once || life.node.is_none() {
+            self.store(name, None);
+        } else if life.deadline.is_none() {
+            self.change(name, |pod| pod.life_mut().deadline = Some(deadline));
+        }
+    }
+
+    fn is_reachable(&self, name: &str) -> bool {
+        (0..NODES).any(|node| node_name(node) == name && self.nodes[node].unreachable_since.is_none())
+    }
+
+    /// A second passes, and kubelets finish deletions.
+    pub fn tick(&mut self) {
+        self.now += 1;
+        let is_over = |life: &Life| {
+            life.deadline.is_some_and(|at| at <= self.time())
+                && life.node.as_ref().is_some_and(|node| self.is_reachable(node))
+        };
+        let over: Vec<_> = self
+            .pods
+            .values()
+            .map(Pod::life)
+            .filter(|life| is_over(life))
+            .map(|life| life.name.clone())
+            .collect();
+        over.iter().for_each(|name| self.store(name, None));
+    }
+
+    fn pods_on(&self, node: usize) -> impl Iterator<Item = &Pod> {
+        self.pods.values().filter(move |pod| pod.life().node == Some(node_name(node)))
+    }
+
+    /// Rivals go first and ignore nominations, as those of higher priority do.
+    pub fn schedule(&mut self, rng: &mut Rng) {
+        let pending = self
+            .pods
+            .values()
+            .filter(|pod| pod.life().node.is_none() && !matches!(pod, Pod::Guest(guest) if guest.is_gated()));
+        let mut pending: Vec<_> = pending.cloned().map(Some).collect();
+        rng.shuffle(&mut pending);
+        for pod in self.has_rivals.then_some(None).into_iter().chain(pending) {
+            let mut nodes: Vec<_> = (0..NODES).collect();
+            rng.shuffle(&mut nodes);
+            for node in nodes {
+                let Node { is_member, unreachable_since, rivals, .. } = self.nodes[node];
+                let is_pinned_away = matches!(&pod, Some(Pod::Reservation(pod)) if pod.pinned_to.as_ref().is_some_and(|pin| *pin != node_name(node)));
+                let fits = is_member
+                    && unreachable_since.is_none()
+                    && !is_pinned_away
+                    && rivals + self.pods_on(node).filter(|pod| pod.takes_room()).count() < UNITS;
+                if fits && self.guard_allows(node, pod.as_ref()) {
+                    match &pod {
+                        Some(pod) => {
+                            self.change(&pod.life().name, |pod| pod.life_mut().node = Some(node_name(node)))
+                        }
+                        None => self.nodes[node].rivals += 1,
+                    }
+                    break;
+                }
+            }
+        }
+    }
+
+    fn guard_allows(&mut self, node: usize, pod: Option<&Pod>) -> bool {
+        let here = self.ledger.iter().filter(|slot| slot.node == Some(node_name(node)));
+        let posts: Vec<_> = here
+            .map(|slot| Post { group: GROUP.into(), machine_uid: GROUP.into(), slot: slot.clone() })
+            .collect();
+        let bound: Vec<_> = self.pods_on(node).map(Pod::tracked).collect();
+        let known = std::mem::take(&mut self.nodes[node].vacancies);
+        let dated = |vacancy: Vacancy| (vacancy.clone(), known.get(&vacancy).copied().unwrap_or(self.now));
+        let vacancies: HashMap<_, _> =
+            posts.iter().filter_map(|post| post.vacancy(&bound)).map(dated).collect();
+        let candidate = match pod {
+            Some(Pod::Guest(guest)) => {
+                Candidate { namespace: NAMESPACE, name: &guest.life.name, uid: Some(&guest.life.uid) }
+            }
+            Some(Pod::Reservation(pod)) => {
+                Candidate { namespace: CORE, name: &pod.life.name, uid: Some(&pod.life.uid) }
+            }
+            None => Candidate { namespace: NAMESPACE, name: "rival", uid: None },
+        };
+        let is_denied = self.is_guarded
+            && vacancies.values().any(|seen| self.now < seen + Self::HOLD)
+            && !posts.iter().any(|post| post.expects(&candidate, CORE));
+        self.nodes[node].vacancies = vacancies;
+        self.denials += u64::from(is_denied);
+        !is_denied
+    }
+
+    pub fn add_guest(&mut self, rng: &mut Rng) {
+        let name = format!("guest-{}", self.version);
+        self.store(
+            &name,
+            Some(Pod::Guest(Guest { priority: rng.i32(0..2), created: self.time(), ..gated(&name) })),
+        );
+    }
+
+    /// As the predecessor leaves one. It is not the operator's doing, so it raises what the cap can be held to.
+    pub fn add_ungated_guest(&mut self, rng: &mut Rng) {
+        self.caps.values_mut().for_each(|cap| *cap += 1);
+        let name = format!("guest-{}", self.version);
+        self.store(
+            &name,
+            Some(Pod::Guest(Guest { gate: Gate::Open, priority: rng.i32(0..2), ..gated(&name) })),
+        );
+    }
+
+    fn any_pod(&self, rng: &mut Rng) -> Option<String> {
+        rng.choice(self.pods.keys()).cloned()
+    }
+
+    /// Somebody deletes a guest or a reservation, or it ends by itself.
+    pub fn end_a_pod(&mut self, rng: &mut Rng) {
+        let Some(name) = self.any_pod(rng) else { return };
+        match &self.pods[&name] {
+            Pod::Reservation(pod) if pod.life.node.is_some() && rng.bool() => self.change(&name, |pod| {
+                if let Pod::Reservation(pod) = pod {
+                    pod.is_live = false;
+                }
+            }),
+            _ => self.delete(&name, rng.bool()),
+        }
+    }
+
+    pub fn preempt(&mut self, rng: &mut Rng) {
+        if let Some(name) = self.any_pod(rng).filter(|name| self.pods[name].life().node.is_some()) {
+            self.change(&name, |pod| pod.life_mut().is_preempted = true);
+            self.delete(&name, false);
+        }
+    }
+
+    pub fn edit(&mut self, edit: impl FnOnce(&mut Spec)) {
+        edit(&mut self.spec);
+        self.caps.values_mut().for_each(|cap| *cap = self.spec.available.max(*cap));
+    }
+
+    pub fn lose_ledger(&mut self) {
+        self.record(Vec::new());
+    }
+
+    pub fn rivals_leave(&mut self) {
+        self.nodes.iter_mut().for_each(|node| node.rivals = 0);
+    }
+
+    /// Leaves enough capacity for every slot and every ungated guest.
+    pub fn recover(&mut self) {
+        self.has_rivals = false;
+        self.nodes = Self::new().nodes;
+        self.edit(|spec| spec.available = spec.available.min(NODES * UNITS));
+        let unbound = self.guests().filter(|guest| !guest.is_gated() && guest.life.node.is_none());
+        let unbound: Vec<_> = unbound.map(|guest| guest.life.name.clone()).collect();
+        unbound.iter().for_each(|name| self.delete(name, true));
+    }
+
+    fn guests(&self) -> impl Iterator<Item = &Guest> {
+        self.pods.values().filter_map(|pod| if let Pod::Guest(guest) = pod { Some(guest) } else { None })
+    }
+
+    pub fn gated(&self) -> usize {
+        self.guests().filter(|guest| guest.is_gated()).count()
+    }
+
+    /// Less those whose time is up, which a kubelet would have ended if it could be reached.
+    pub fn ungated(&self) -> usize {
+        self.guests()
+            .filter(|guest| !guest.is_gated() && guest.life.deadline.is_none_or(|at| at > self.time()))
+            .count()
+    }
+
+    /// `None` if any is stale.
+    pub fn current_reservations(&self) -> Option<usize> {
+        let mut reservations = self
+            .pods
+            .values()
+            .filter_map(|pod| if let Pod::Reservation(pod) = pod { Some(pod) } else { None });
+        reservations.try_fold(0, |count, pod| {
+            (pod.fingerprint == self.spec.fingerprint.to_string()).then_some(count + 1)
+        })
+    }
+
+    pub fn rivals_bound(&self) -> usize {
+        self.nodes.iter().map(|node| node.rivals).sum()
+    }
+}

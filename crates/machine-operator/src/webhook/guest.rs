@@ -1,0 +1,97 @@
+use std::sync::Arc;
+
+use k8s_openapi::api::{authentication::v1::SelfSubjectReview, core::v1::Namespace};
+use kube::{Api, api::PostParams, core::admission::Operation};
+use reconcile_core::Key;
+use tokio::sync::OnceCell;
+
+use super::{Allowed, Request, Verdict, believable, decode, unreadable};
+use crate::{
+    api::{Labels, Pod, keys},
+    cluster::{self, Cluster},
+    guests::{Arrival, Wish, forbidden_change},
+    syntax,
+};
+
+pub(super) struct Guests {
+    cluster: Arc<Cluster>,
+    own_user: OnceCell<Option<String>>,
+}
+
+impl Guests {
+    pub fn new(cluster: Arc<Cluster>) -> Self {
+        Self { cluster, own_user: OnceCell::new() }
+    }
+
+    pub async fn mutate(&self, request: &Request) -> Verdict {
+        let labels = request.object.as_ref().and_then(|pod| pod.metadata.labels.as_ref());
+        let is_guest =
+            labels.and_then(|labels| labels.get(keys::ROLE)).is_some_and(|role| role == keys::GUEST);
+        if request.operation != Operation::Create || !is_guest {
+            return Ok(Allowed::default());
+        }
+        let namespace = request.namespace.as_deref().unwrap_or_default();
+        let Some(namespace_labels) = self.tenant(namespace).await? else { return Ok(Allowed::default()) };
+        let (pod, raw) = decode::<Pod>(request.object.as_ref())?;
+        let Some(wish) = Wish::of(&pod) else {
+            let warning = format!(
+                "the pod gets no machine size, because it lacks the label {} or {}",
+                keys::GROUP,
+                keys::TYPE
+            );
+            return Ok(Allowed { warnings: vec![warning], ..Allowed::default() });
+        };
+        let catalogs = cluster::values(believable(&self.cluster.catalogs)?.list());
+        let (catalog, size) = wish.find(&catalogs)?;
+        let stock =
+            believable(&self.cluster.stocks)?.get(&Key::cluster(&catalog.machine)).unwrap_or_default();
+        let arrival = Arrival {
+            pod: &pod,
+            namespace,
+            namespace_labels: &namespace_labels,
+            catalog,
+            size,
+            supplies: &stock.supplies,
+        };
+        let mut guest = raw.clone();
+        let warnings = arrival.admit(&mut guest)?;
+        Ok(Allowed { patch: json_patch::diff(&raw, &guest), warnings })
+    }
+
+    /// The labels of a namespace that has opted in. A cache that lags must not let a guest past the gate.
+    async fn tenant(&self, namespace: &str) -> Result<Option<Arc<Labels>>, String> {
+        let cached = self.cluster.tenants.get(&Key::cluster(namespace));
+        if cached.is_some() || !syntax::is_dns_label(namespace) {
+            return Ok(cached);
+        }
+        let live = Api::<Namespace>::all(self.cluster.client.clone())
+            .get_metadata_opt(namespace)
+            .await
+            .map_err(unreadable)?;
+        let labels = live.and_then(|namespace| namespace.metadata.labels);
+        Ok(labels
+            .filter(|labels| labels.get(keys::OPT_IN).is_some_and(|value| value == keys::OPTED_IN))
+            .map(Arc::new))
+    }
+
+    pub async fn validate(&self, request: &Request) -> Verdict {
+        if request.operation != Operation::Update {
+            return Ok(Allowed::default());
+        }
+        let ((old, _), (new, _)) = (decode(request.old_object.as_ref())?, decode(request.object.as_ref())?);
+        match forbidden_change(&old, &new, request.sub_resource.as_deref()) {
+            Some(reason) if !self.is_own(request).await? => Err(reason),
+            _ => Ok(Allowed::default()),
+        }
+    }
+
+    async fn is_own(&self, request: &Request) -> Result<bool, String> {
+        let ask = async || {
+            let reviews = Api::<SelfSubjectReview>::all(self.cluster.client.clone());
+            let review = reviews.create(&PostParams::default(), &SelfSubjectReview::default()).await?;
+            Ok(review.status.and_then(|status| status.user_info?.username))
+        };
+        let own = self.own_user.get_or_try_init(ask).await.map_err(unreadable)?;
+        Ok(own.is_some() && *own == request.user_info.username)
+    }
+}
