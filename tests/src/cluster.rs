@@ -92,6 +92,10 @@ impl Cluster {
         )
     }
 
+    pub(crate) fn start_scheduler(&self) -> Result<Process> {
+        self.component("kube-scheduler", "--leader-elect=false")
+    }
+
     fn component(&self, name: &str, flags: &str) -> Result<Process> {
         let flags = format!(
             "--kubeconfig=kubeconfig --secure-port=0 --kube-api-qps=200 --kube-api-burst=400 {flags}"

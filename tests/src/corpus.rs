@@ -24,6 +24,10 @@ impl Corpus {
         Ok(serde_json::from_slice(&std::fs::read(self.0.join(file))?)?)
     }
 
+    pub fn file(&self, file: &str) -> Result<Vec<Value>> {
+        crate::documents(&std::fs::read_to_string(self.0.join(file))?)
+    }
+
     /// The documents of a directory's YAML files, in the order of the files' names.
     pub fn documents(&self, directory: &str) -> Result<Vec<Value>> {
         yaml_documents(&self.0.join(directory))
@@ -45,9 +49,25 @@ pub fn yaml_documents(directory: &std::path::Path) -> Result<Vec<Value>> {
     Ok(documents)
 }
 
+/// Where the operator's CRD of the same name would not serve objects of `theirs` as that did.
+pub fn crd_losses(operator: &str, theirs: &Value) -> Result<Vec<String>> {
+    let ours = yaml_documents(&toolbox::workspace().join("deploy").join(operator).join("crds"))?;
+    let ours = ours.iter().find(|crd| crd["metadata"]["name"] == theirs["metadata"]["name"]);
+    let (ours, theirs) = (&ours.context("the kind is not served")?["spec"], &theirs["spec"]);
+    let [our_schema, their_schema] =
+        [ours, theirs].map(|spec| &spec["versions"][0]["schema"]["openAPIV3Schema"]);
+    let mut losses = schema_losses(their_schema, our_schema, "");
+    let mut paths = vec!["/scope", "/names/shortNames/0", "/versions/0/name", "/versions/0/subresources"];
+    let columns = "/versions/0/additionalPrinterColumns";
+    paths.extend(theirs.pointer(columns).map(|_| columns));
+    losses
+        .extend(paths.into_iter().filter(|path| ours.pointer(path) != theirs.pointer(path)).map(Into::into));
+    Ok(losses)
+}
+
 /// Where the CRD schema `ours` would drop or refuse something that `theirs` admits, or would give
 /// it another default.
-pub fn schema_losses(theirs: &Value, ours: &Value, path: &str) -> Vec<String> {
+fn schema_losses(theirs: &Value, ours: &Value, path: &str) -> Vec<String> {
     let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
     let mut losses = Vec::new();
     let mut lose = |lost: bool, what: &str| losses.extend(lost.then(|| format!("{path}: {what}")));

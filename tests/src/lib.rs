@@ -1,25 +1,31 @@
 //! A real Kubernetes control plane, stand-ins for outside services and a fault proxy, all on
 //! loopback. It shares no types with the operators: it meets them as their users do.
 
+mod census;
 pub mod cloud_keys;
 mod cluster;
 pub mod corpus;
 mod egress;
 pub mod github;
 mod keys;
+mod kubelet;
+pub mod machine_world;
 pub mod moto;
 mod object;
 mod operator;
 mod process;
 mod serve;
+mod service;
 pub mod token_world;
 mod traffic;
 pub mod vault;
 mod wait;
 
+pub use census::Census;
 pub use cluster::Cluster;
 pub use egress::Egress;
 pub use keys::{Pki, RsaKey};
+pub use kubelet::Kubelet;
 pub use object::{Object, condition};
 pub use operator::{Installation, Replica};
 pub use process::free_port;

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::eventually;
 
+const APPLY: &str = "application/apply-patch+yaml";
 const MERGE: &str = "application/merge-patch+json";
 
 #[derive(Clone)]
@@ -80,7 +81,11 @@ impl Object {
 
     pub(crate) async fn apply(&self, manifest: &Value) -> Result<()> {
         let query = "?fieldManager=testbed&force=true&fieldValidation=Strict";
-        self.call(Method::PATCH, query, Some(("application/apply-patch+yaml", manifest))).await.map(drop)
+        self.call(Method::PATCH, query, Some((APPLY, manifest))).await.map(drop)
+    }
+
+    pub(crate) async fn dry_run(&self, manifest: &Value) -> Result<()> {
+        self.call(Method::PATCH, "?fieldManager=testbed&dryRun=All", Some((APPLY, manifest))).await.map(drop)
     }
 
     /// Creates the object, unless it exists.
@@ -111,6 +116,14 @@ impl Object {
         self.call(Method::PATCH, "/status", Some((MERGE, &json!({"status": status})))).await.map(drop)
     }
 
+    /// Changes the status of this very pod, and keeps its other conditions.
+    pub(crate) async fn merge_status(&self, uid: &Value, status: Value) -> Result<()> {
+        let patch = json!({"metadata": {"uid": uid}, "status": status});
+        self.call(Method::PATCH, "/status", Some(("application/strategic-merge-patch+json", &patch)))
+            .await
+            .map(drop)
+    }
+
     /// Sets an annotation or, given null, removes it.
     pub async fn annotate(&self, name: &str, value: impl Into<Value>) -> Result<()> {
         self.patch(json!({"metadata": {"annotations": {name: value.into()}}})).await
@@ -118,6 +131,40 @@ impl Object {
 
     pub async fn delete(&self) -> Result<()> {
         self.call(Method::DELETE, "", None).await.map(drop)
+    }
+
+    /// Deletes a pod with no grace, as its kubelet does at the end.
+    pub async fn remove(&self, uid: &Value) -> Result<()> {
+        let options = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": uid}});
+        self.call(Method::DELETE, "", Some(("application/json", &options))).await.map(drop)
+    }
+
+    /// Calls `each` with every object of this collection, and then with every change, in order and
+    /// for as long as the runtime lasts. The flag is set for a deletion.
+    pub(crate) fn follow(self, mut each: impl FnMut(Value, bool) + Send + 'static) {
+        tokio::spawn(async move {
+            let mut version = String::new();
+            loop {
+                let _ = self.watch_from(&mut version, &mut each).await;
+                tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+            }
+        });
+    }
+
+    async fn watch_from(&self, version: &mut String, each: &mut impl FnMut(Value, bool)) -> Result<()> {
+        let Admin { http, url, token } = &self.admin;
+        let request = http.get(format!("{url}{}?watch=true&resourceVersion={version}", self.path));
+        let (mut response, mut buffer) = (request.bearer_auth(token).send().await?, Vec::new());
+        while let Some(chunk) = response.chunk().await? {
+            buffer.extend(chunk);
+            while let Some(end) = buffer.iter().position(|byte| *byte == b'\n') {
+                let mut event: Value = serde_json::from_slice(buffer.drain(..=end).as_slice())?;
+                *version = event["object"]["metadata"]["resourceVersion"].as_str().unwrap_or_default().into();
+                ensure!(!version.is_empty(), "the watch failed: {event}");
+                each(event["object"].take(), event["type"] == "DELETED");
+            }
+        }
+        Ok(())
     }
 
     /// Waits until the object exists and passes `check`, and returns it.

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::{
-    Cluster, Egress, Traffic, eventually, free_port,
+    Call, Cluster, Egress, Traffic, eventually, free_port,
     process::{self, Process},
 };
 
@@ -66,7 +66,16 @@ impl Installation {
             ))
             .await?;
 
-        Self::new(cluster, name, args, &token).await
+        let mut installation = Self::new(cluster, name, args, &token).await?;
+        for variable in pod["containers"][0]["env"].as_array().into_iter().flatten() {
+            // The others name paths and proxies of the pod's.
+            if let (Some(name @ "IMPERATOR_CORE_NAMESPACE"), Some(value)) =
+                (variable["name"].as_str(), variable["value"].as_str())
+            {
+                installation.set_env(name, value);
+            }
+        }
+        Ok(installation)
     }
 
     /// Runs as the administrator.
@@ -144,6 +153,24 @@ impl Installation {
         Ok(Replica { process, http, probe_port, metrics_port, traffic: self.traffic.clone() })
     }
 
+    /// For a test that has failed.
+    pub fn print_log_tail(&self, cluster: &Cluster) {
+        let logs = self.logs(cluster).unwrap_or_default();
+        let lines: Vec<_> = logs.lines().collect();
+        eprintln!("The end of the operator's log:\n{}", lines[lines.len().saturating_sub(30)..].join("\n"));
+    }
+
+    /// Fails if any write after the first `before` was made, or if anything but a stand-in was called.
+    /// A write that is refused is rightly tried again.
+    pub fn check_rest(&self, before: usize) -> Result<()> {
+        let writes: Vec<_> =
+            self.traffic.writes().split_off(before).into_iter().filter(Call::succeeded).collect();
+        ensure!(writes.is_empty(), "the operator wrote while at rest: {writes:#?}");
+        let refused = self.egress.refused();
+        ensure!(refused.is_empty(), "the operator called {refused:?}");
+        Ok(())
+    }
+
     /// The logs of all replicas, past and present.
     pub fn logs(&self, cluster: &Cluster) -> Result<String> {
         let mut files = Vec::new();
@@ -175,7 +202,7 @@ fn binary(name: &'static str) -> Result<PathBuf> {
 pub struct Replica {
     process: Process,
     http: reqwest::Client,
-    probe_port: u16,
+    pub(crate) probe_port: u16,
     pub metrics_port: u16,
     traffic: Traffic,
 }
@@ -225,6 +252,10 @@ impl Replica {
 
     /// Waits until the replica leads, if it elects at all, and has nothing to do.
     pub async fn wait_idle(&self) -> Result<()> {
+        self.wait_idle_for(QUIET).await
+    }
+
+    pub(crate) async fn wait_idle_for(&self, quiet: Duration) -> Result<()> {
         self.wait_ready().await?;
         let mut last = (None, Instant::now());
         eventually("the operator to come to rest", async || {
@@ -237,7 +268,7 @@ impl Replica {
             if busy || progress != last.0 {
                 last = (progress, Instant::now());
             }
-            ensure!(last.1.elapsed() >= QUIET, "it is still at work:\n{}", self.process.log_tail(10));
+            ensure!(last.1.elapsed() >= quiet, "it is still at work:\n{}", self.process.log_tail(10));
             Ok(())
         })
         .await

@@ -192,13 +192,8 @@ impl World {
         let before = self.operator.traffic.writes().len();
         self.run().await?;
         self.idle().await?;
-        // An object that GitHub or Kubernetes refuses is rightly tried again.
-        let writes: Vec<_> =
-            self.operator.traffic.writes().split_off(before).into_iter().filter(Call::succeeded).collect();
-        ensure!(writes.is_empty(), "the operator wrote while at rest: {writes:#?}");
+        self.operator.check_rest(before)?;
         self.check_for_leaks("").await?;
-        let refused = self.operator.egress.refused();
-        ensure!(refused.is_empty(), "the operator called {refused:?}");
         self.finished = true;
         Ok(())
     }
@@ -230,12 +225,7 @@ impl World {
 impl Drop for World {
     fn drop(&mut self) {
         if !self.finished {
-            let logs = self.operator.logs(&self.cluster).unwrap_or_default();
-            let lines: Vec<_> = logs.lines().collect();
-            eprintln!(
-                "The end of the operator's log:\n{}",
-                lines[lines.len().saturating_sub(30)..].join("\n")
-            );
+            self.operator.print_log_tail(&self.cluster);
         }
     }
 }

@@ -29,9 +29,17 @@ pub struct Call {
 }
 
 impl Call {
-    /// Whether it is meant to change something other than the Lease and the events.
+    /// Whether it is meant to change something other than the leader's locks and the events.
     pub fn is_write(&self) -> bool {
-        let aside = ["/leases", "/events", "dryRun=All", "/tokenreviews", "/subjectaccessreviews"];
+        let aside = [
+            "/leases",
+            "/configmaps/c402a1f6.",
+            "/events",
+            "dryRun=All",
+            "/tokenreviews",
+            "/subjectaccessreviews",
+            "/selfsubjectreviews",
+        ];
         self.method != Method::GET && !aside.iter().any(|part| self.path.contains(part))
     }
 

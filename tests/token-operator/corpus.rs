@@ -4,7 +4,7 @@ use anyhow::Result;
 use reqwest::Method;
 use serde_json::json;
 use testbed::{
-    corpus::{Corpus, departures, schema_losses, yaml_documents},
+    corpus::{Corpus, crd_losses, departures},
     moto::Moto,
     token_world::{APP_ID, INSTALLATION_ID, OWNER, World},
 };
@@ -16,24 +16,8 @@ const NAME: &str = "token-operator";
 #[test]
 fn our_crds_keep_everything_that_the_predecessors_admit() -> Result<()> {
     let Some(corpus) = Corpus::of(NAME)? else { return Ok(()) };
-    let ours = yaml_documents(&toolbox::workspace().join("deploy/token-operator/crds"))?;
     for theirs in [corpus.documents("crds")?, corpus.documents("crds/extra-data")?].concat() {
-        let ours = &ours
-            .iter()
-            .find(|crd| crd["metadata"]["name"] == theirs["metadata"]["name"])
-            .expect("we serve the kind")["spec"];
-        let (our_version, their_version) = (&ours["versions"][0], &theirs["spec"]["versions"][0]);
-        let losses = schema_losses(
-            &their_version["schema"]["openAPIV3Schema"],
-            &our_version["schema"]["openAPIV3Schema"],
-            "",
-        );
-        assert_eq!(losses, [""; 0], "{}", ours["names"]["kind"]);
-        for path in ["/scope", "/names/shortNames/0", "/versions/0/name", "/versions/0/subresources"] {
-            assert_eq!(ours.pointer(path), theirs["spec"].pointer(path), "{path}");
-        }
-        let columns = &their_version["additionalPrinterColumns"];
-        assert!(columns.is_null() || *columns == our_version["additionalPrinterColumns"]);
+        assert_eq!(crd_losses(NAME, &theirs)?, [""; 0], "{}", theirs["metadata"]["name"]);
     }
     Ok(())
 }

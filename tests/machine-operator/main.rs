@@ -1,0 +1,103 @@
+//! machine-operator, end to end: the built binary, under its chart's RBAC and webhook
+//! configurations, with a real API server and scheduler.
+
+mod admission;
+mod capacity;
+mod chart;
+mod contention;
+mod corpus;
+mod lifecycle;
+mod nodes;
+mod recovery;
+mod take_over;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+use testbed::{
+    Object, condition,
+    machine_world::{GROUP, ROLE, TYPE, World, pod},
+};
+
+const SMALL: &str = "imperator.tenzen-y.io/small";
+const GUARD: &str = "keelson-machine-guard";
+
+fn entry(node: &str, type_: &str) -> Value {
+    json!({"name": node, "mode": "ready", "machineType": [{"name": type_}]})
+}
+
+/// A Machine's spec with one queueing size, `small`, of one cpu.
+fn small_on(nodes: &[&str], available: u32) -> Value {
+    let small = json!({"name": "small", "available": available, "whenFull": "Queue", "spec": {"cpu": 1, "memory": "1Gi"}});
+    json!({"nodePool": nodes.iter().map(|node| entry(node, "small")).collect::<Value>(), "machineTypes": [small]})
+}
+
+fn labels(group: &str, type_: &str, role: &str) -> Value {
+    json!({GROUP: group, TYPE: type_, ROLE: role})
+}
+
+/// A guest of `lab`'s size `small`, in the namespace `team`.
+fn guest(name: &str, fields: Value) -> Value {
+    pod(&format!("team/{name}"), labels("lab", "small", "guest"), fields)
+}
+
+/// For `kubectl run`.
+fn label_flag(group: &str, type_: &str) -> String {
+    format!("--labels={GROUP}={group},{TYPE}={type_},{ROLE}=guest")
+}
+
+fn priority_class(name: &str, value: i32, policy: &str) -> Value {
+    json!({"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": name}, "value": value, "preemptionPolicy": policy})
+}
+
+fn example(file: &str) -> Result<String> {
+    Ok(std::fs::read_to_string(toolbox::workspace().join("deploy/examples/machine-operator").join(file))?)
+}
+
+/// The text of a refusal; empty if there was none.
+fn refusal<T>(result: Result<T>) -> String {
+    result
+        .err()
+        .map(|error| error.to_string().replace("\\\"", "\"").replace("\\u003c", "<").replace("\\u003e", ">"))
+        .unwrap_or_default()
+}
+
+/// Waits until a guest's condition has this reason.
+async fn wait_told(guest: &Object, reason: &str) -> Result<Value> {
+    guest
+        .wait(&format!("to be told {reason}"), |pod| {
+            condition(pod, "keelson.dev/SlotGranted")["reason"] == reason
+        })
+        .await
+}
+
+/// What the operator may change on a node.
+async fn marks(node: &Object) -> Result<Value> {
+    let node = node.read().await?;
+    Ok(
+        json!({"labels": node["metadata"]["labels"], "annotations": node["metadata"]["annotations"], "taints": node["spec"]["taints"]}),
+    )
+}
+
+async fn wait_marks(node: &Object, expected: &Value) -> Result<()> {
+    testbed::eventually(&format!("{node} to have {expected:#}"), async || {
+        let marks = marks(node).await?;
+        anyhow::ensure!(marks == *expected, "it has {marks:#}");
+        Ok(())
+    })
+    .await
+}
+
+/// Names and UIDs.
+async fn identities(world: &World, namespace: &str) -> Result<Vec<(Value, Value)>> {
+    let pods = world.pods(namespace).await?;
+    Ok(pods.iter().map(|pod| (pod["metadata"]["name"].clone(), pod["metadata"]["uid"].clone())).collect())
+}
+
+/// Runs `plan`, and checks that it only read.
+async fn plan(world: &World) -> Result<(i32, String)> {
+    let before = world.operator.traffic.calls().len();
+    let output = world.operator.run(&world.cluster, &["plan"]).await?;
+    let calls = world.operator.traffic.calls().split_off(before);
+    assert!(calls.iter().all(|call| call.method == "GET" && !call.path.contains("leases")), "{calls:#?}");
+    Ok((output.status.code().unwrap_or(-1), String::from_utf8([output.stdout, output.stderr].concat())?))
+}

@@ -1,0 +1,81 @@
+//! As much of a kubelet as the scheduler and the controllers notice. It runs nothing.
+
+use std::{collections::HashSet, sync::Arc, time::Duration};
+
+use anyhow::Result;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use crate::{Cluster, Object, object::Admin};
+
+/// Stands in for the kubelets of all nodes.
+#[derive(Clone)]
+pub struct Kubelet {
+    admin: Admin,
+    state: Arc<Mutex<State>>,
+}
+
+struct State {
+    time_to_stop: Duration,
+    silent: HashSet<String>,
+}
+
+impl Kubelet {
+    pub fn start(cluster: &Cluster) -> Self {
+        let state = State { time_to_stop: Duration::from_millis(100), silent: HashSet::new() };
+        let kubelet = Self { admin: cluster.admin.clone(), state: Arc::new(Mutex::new(state)) };
+        let tending = kubelet.clone();
+        cluster.object("v1", "Pod", "").follow(move |pod, is_gone| {
+            if !is_gone {
+                tokio::spawn(tending.clone().tend(pod));
+            }
+        });
+        kubelet
+    }
+
+    /// Registers a ready node. It has 64Gi of memory and room for 110 pods, unless `allocatable` says otherwise.
+    pub async fn add_node(&self, name: &str, allocatable: Value, labels: Value) -> Result<Object> {
+        let mut resources = json!({"memory": "64Gi", "pods": 110});
+        for (resource, amount) in allocatable.as_object().into_iter().flatten() {
+            resources[resource] = amount.clone();
+        }
+        let node = Object::new(self.admin.clone(), "v1", "Node", name);
+        let status = json!({"capacity": resources, "conditions": [{"type": "Ready", "status": "True"}]});
+        node.create(&json!({"metadata": {"name": name, "labels": labels}, "status": status})).await?;
+        // A new node is tainted as not ready, and no controller runs that would undo it.
+        let mut taints = node.read().await?["spec"]["taints"].as_array().cloned().unwrap_or_default();
+        taints.retain(|taint| taint["key"] != "node.kubernetes.io/not-ready");
+        node.patch(json!({"spec": {"taints": taints}})).await?;
+        Ok(node)
+    }
+
+    /// How long a deleted pod takes to go.
+    pub fn stop_pods_in(&self, time: Duration) {
+        self.state.lock().time_to_stop = time;
+    }
+
+    /// From now on, nothing happens to the node's pods.
+    pub fn silence(&self, node: &str) {
+        self.state.lock().silent.insert(node.into());
+    }
+
+    async fn tend(self, pod: Value) -> Result<()> {
+        if pod["spec"]["nodeName"].as_str().is_none_or(|node| self.state.lock().silent.contains(node)) {
+            return Ok(());
+        }
+        let metadata = &pod["metadata"];
+        let [namespace, name] =
+            ["namespace", "name"].map(|field| metadata[field].as_str().unwrap_or_default());
+        let object = Object::new(self.admin.clone(), "v1", "Pod", &format!("{namespace}/{name}"));
+        if metadata["deletionTimestamp"].is_string() {
+            let time_to_stop = self.state.lock().time_to_stop;
+            tokio::time::sleep(time_to_stop).await;
+            object.remove(&metadata["uid"]).await
+        } else if pod["status"]["phase"] == "Pending" {
+            let conditions = [json!({"type": "Ready", "status": "True"})];
+            object.merge_status(&metadata["uid"], json!({"phase": "Running", "conditions": conditions})).await
+        } else {
+            Ok(())
+        }
+    }
+}
