@@ -18,7 +18,7 @@ use kube::{
 use serde::de::DeserializeOwned;
 
 use super::{Availability, Cache, Watch};
-use crate::{Key, describe};
+use crate::{Key, Lean, describe};
 
 const FIRST_RETRY: Duration = Duration::from_millis(200);
 pub(crate) const LONGEST_RETRY: Duration = Duration::from_secs(5);
@@ -105,13 +105,10 @@ where
         }
     }
 
-    fn absorb(&self, cache: &Cache<T>, event: Event<K>, listing: &mut Listing) {
+    fn absorb(&self, cache: &Cache<T>, event: Event<Lean<K>>, listing: &mut Listing) {
         let version_of =
-            |object: &K| object.resource_version().and_then(|text| text.parse().ok()).unwrap_or(0);
-        let keep = |mut object: K| {
-            object.meta_mut().managed_fields = None;
-            self.store(cache, &Key::of(&object), (self.project)(object));
-        };
+            |object: &Lean<K>| object.resource_version().and_then(|text| text.parse().ok()).unwrap_or(0);
+        let keep = |Lean(object): Lean<K>| self.store(cache, &Key::of(&object), (self.project)(object));
         match event {
             Event::Init => {
                 *listing =

@@ -4,7 +4,7 @@ use kube::{Api, Client, Resource, api::ApiResource, runtime::watcher};
 use serde::de::DeserializeOwned;
 
 use super::{Availability, Cache, GroupBy};
-use crate::{Key, wake::Hub};
+use crate::{Key, Lean, wake::Hub};
 
 /// Small pages bound the memory of a list, whatever annotations unrelated objects carry.
 const PAGE_SIZE: u32 = 50;
@@ -29,7 +29,7 @@ pub(crate) type OnChange<T> = Box<dyn Fn(&Key, Option<&T>) + Send + Sync>;
 /// Watch `PartialObjectMeta<K>` for metadata alone, and `DeserializeGuard<K>` for a custom
 /// resource, so that one undecodable object cannot stop the rest.
 pub struct Watch<K, T> {
-    pub(super) api: Api<K>,
+    pub(super) api: Api<Lean<K>>,
     pub(super) resource: ApiResource,
     pub(super) config: watcher::Config,
     pub(super) project: Box<dyn Fn(K) -> Option<T> + Send + Sync>,
@@ -58,6 +58,10 @@ where
         resource: ApiResource,
         project: impl Fn(K) -> Option<T> + Send + Sync + 'static,
     ) -> Self {
+        let api = match api.namespace().map(str::to_owned) {
+            Some(namespace) => Api::namespaced_with(api.into_client(), &namespace, &resource),
+            None => Api::all_with(api.into_client(), &resource),
+        };
         Self {
             api,
             resource,

@@ -160,8 +160,11 @@ impl<R: Reconciler> Driver<R> {
 
     async fn work(self: Arc<Self>, key: Key, permit: OwnedSemaphorePermit) {
         let started = Instant::now();
-        let last_write = self.histories.lock().get(&key).and_then(|history| history.last_write);
-        let status_wait = last_write.map_or(Duration::ZERO, |at| R::STATUS_GAP.saturating_sub(at.elapsed()));
+        let status_wait = self
+            .histories
+            .lock()
+            .get(&key)
+            .map_or(Duration::ZERO, |history| history.status_wait(R::STATUS_GAP));
         let pass = Pass::new(Waker(Some((self.queue.clone(), key.clone()))), permit, status_wait);
         let span = tracing::error_span!(
             "reconcile",

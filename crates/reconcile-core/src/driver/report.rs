@@ -72,6 +72,8 @@ impl<R: Reconciler> Driver<R> {
         }
         if stored.in_doubt || !stored.written.is_empty() {
             history.last_write = Some(Instant::now());
+            let has_failed = written.as_ref().is_err_and(|error| error.class != Class::Outdated);
+            history.failed_writes = if has_failed { history.failed_writes.saturating_add(1) } else { 0 };
         }
         self.versions.lock().saw(key, stored.written, stored.in_doubt);
         let regarding = ObjectReference {

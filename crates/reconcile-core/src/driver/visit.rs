@@ -24,10 +24,20 @@ pub(super) struct History {
     pub failures: u32,
     /// When a write was last tried.
     pub last_write: Option<Instant>,
+    /// In a row, lost races aside.
+    pub failed_writes: u32,
 
     /// `None` until this process has finished a pass over the object.
     pub notices: Option<Vec<Note>>,
     pub troubles: Vec<Trouble>,
+}
+
+impl History {
+    /// What is left of the gap between status writes, which widens while they fail.
+    pub fn status_wait(&self, gap: Duration) -> Duration {
+        let gap = gap.saturating_mul(1 << self.failed_writes.saturating_sub(1).min(4));
+        self.last_write.map_or(Duration::ZERO, |at| gap.saturating_sub(at.elapsed()))
+    }
 }
 
 type StatusOf<R> = <<R as Reconciler>::Object as HasStatus>::Status;
@@ -78,7 +88,8 @@ impl<R: Reconciler> Driver<R> {
         let cached = self.caches.iter().find_map(|cache| Some((cache.get(key)?, cache.availability())));
         let Some((mut entry, availability)) = cached else { return Ok(None) };
         let cache_lags = self.versions.lock().begin(key, entry.version());
-        if cache_lags || matches!(availability, Availability::Unreadable(_)) {
+        // No watch tells of a new CRD, which changes how a stored status reads.
+        if cache_lags || entry.has_pruned_status() || matches!(availability, Availability::Unreadable(_)) {
             let Some(live) = self.api(key).get_opt(key.name()).await? else { return Ok(None) };
             entry = Arc::new(Entry::decode(live));
         }

@@ -126,7 +126,7 @@ async fn review(handler: &Handler, request: Request<Incoming>) -> Result<String,
     let body = Limited::new(request.into_body(), LARGEST_BODY).collect().await;
     let body =
         body.map_err(|error| if error.is::<LengthLimitError>() { TOO_LARGE } else { MALFORMED })?.to_bytes();
-    if body.iter().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count() > MOST_VALUES {
+    if values_in(&body) > MOST_VALUES {
         return Err(TOO_LARGE);
     }
     let review: AdmissionReview<DynamicObject> = serde_json::from_slice(&body).map_err(|_| MALFORMED)?;
@@ -134,4 +134,26 @@ async fn review(handler: &Handler, request: Request<Incoming>) -> Result<String,
     let response =
         AssertUnwindSafe(async { handler(request).await }).catch_unwind().await.map_err(|_| BUG)?;
     serde_json::to_string(&response.into_review()).map_err(|_| BUG)
+}
+
+/// About how many values a JSON text holds, without decoding it.
+fn values_in(json: &[u8]) -> usize {
+    let (mut values, mut in_string, mut bytes) = (0, false, json.iter());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => in_string = !in_string,
+            b'\\' => drop(bytes.next()),
+            b',' | b'[' | b'{' if !in_string => values += 1,
+            _ => {}
+        }
+    }
+    values
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn punctuation_in_strings_is_not_counted() {
+        assert_eq!(super::values_in(br#"{"a,": ["[\",{\\", 1]}"#), 3);
+    }
 }

@@ -1,0 +1,89 @@
+use std::{borrow::Cow, collections::BTreeMap};
+
+use kube::{
+    Resource,
+    api::{ApiResource, ObjectMeta},
+    core::DynamicResourceScope,
+};
+use serde::{
+    Deserialize, Deserializer,
+    de::{DeserializeOwned, Error},
+};
+use serde_json::value::{RawValue, to_raw_value};
+
+/// An object decoded from JSON without its `managedFields`.
+///
+/// Whoever may write an object may put times and depths there that the API server takes and no
+/// decoder here does. One such object would fail every list that holds it, so lists of objects that
+/// tenants write are read through this. Every watch is.
+#[derive(Clone, Debug)]
+pub struct Lean<K>(pub K);
+
+impl<'de, K: DeserializeOwned> Deserialize<'de> for Lean<K> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        type Members = BTreeMap<String, Box<RawValue>>;
+        let mut object = Members::deserialize(deserializer)?;
+        let mut decode = || {
+            if let Some(metadata) = object.get_mut("metadata") {
+                let mut members: Members = serde_json::from_str(metadata.get())?;
+                members.remove("managedFields");
+                *metadata = to_raw_value(&members)?;
+            }
+            serde_json::from_str(&serde_json::to_string(&object)?)
+        };
+        decode().map(Self).map_err(D::Error::custom)
+    }
+}
+
+impl<K: Resource> Resource for Lean<K> {
+    type DynamicType = ApiResource;
+    type Scope = DynamicResourceScope;
+
+    fn kind(resource: &ApiResource) -> Cow<'_, str> {
+        resource.kind.as_str().into()
+    }
+
+    fn group(resource: &ApiResource) -> Cow<'_, str> {
+        resource.group.as_str().into()
+    }
+
+    fn version(resource: &ApiResource) -> Cow<'_, str> {
+        resource.version.as_str().into()
+    }
+
+    fn plural(resource: &ApiResource) -> Cow<'_, str> {
+        resource.plural.as_str().into()
+    }
+
+    fn metadata_api() -> bool {
+        K::metadata_api()
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        self.0.meta()
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        self.0.meta_mut()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::core::v1::ConfigMap;
+
+    use super::*;
+
+    #[test]
+    fn nothing_in_managed_fields_can_fail_the_object() {
+        let deep = format!(r#"{{"fieldsV1": {}{{}}{}}}"#, r#"{"f:a":"#.repeat(500), "}".repeat(500));
+        for entry in [r#"{"time": "9999-12-31T23:59:59Z"}"#, &deep] {
+            let text = format!(
+                r#"{{"metadata": {{"name": "a", "managedFields": [{entry}]}}, "data": {{"managedFields": "kept"}}}}"#
+            );
+            assert!(serde_json::from_str::<ConfigMap>(&text).is_err());
+            let Lean::<ConfigMap>(map) = serde_json::from_str(&text).unwrap();
+            assert_eq!((map.metadata.name.unwrap(), map.data.unwrap().len()), ("a".into(), 1));
+        }
+    }
+}
