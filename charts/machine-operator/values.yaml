@@ -15,6 +15,7 @@ webhook:
   # For guests and Machines. With Ignore, a guest made during an outage gets no size and no gate.
   failurePolicy: Fail
   # Further label selector expressions, to exempt namespaces or pods from the two webhooks for guests.
+  # An exempt pod that is labelled as a guest takes a slot unasked, so use labels that tenants cannot set.
   namespaceExpressions: []
   objectExpressions: []
   # Of the container and of the Service.

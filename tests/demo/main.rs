@@ -1,9 +1,10 @@
 //! What `cargo xtask demo` runs: each operator at work on a real control plane.
 
+mod machine;
 mod narrator;
 mod token;
 
-use std::process::ExitCode;
+use std::{any::Any, process::ExitCode};
 
 use anyhow::{Result, bail};
 use clap::Parser;
@@ -38,16 +39,21 @@ async fn main() -> Result<ExitCode> {
 async fn show(demo: &Demo, shown: &mut bool) -> Result<()> {
     let mut kept = Vec::new();
     for operator in &demo.operators {
-        let world = match operator.as_str() {
-            "token-operator" => token::play().await?,
+        let (kubeconfig, world): (_, Box<dyn Any>) = match operator.as_str() {
+            "machine-operator" => {
+                machine::play().await.map(|world| (world.cluster.path("kubeconfig"), Box::new(world) as _))?
+            }
+            "token-operator" => {
+                token::play().await.map(|world| (world.cluster.path("kubeconfig"), Box::new(world) as _))?
+            }
             other => bail!("{other} has no demo"),
         };
-        kept.extend(demo.keep.then_some((operator, world)));
+        kept.extend(demo.keep.then_some((operator, kubeconfig, world)));
     }
     *shown = true;
-    for (operator, world) in &kept {
+    for (operator, kubeconfig, _) in &kept {
         println!("\nThe cluster of {operator} stays up until Ctrl-C. In another terminal:\n");
-        println!("  export KUBECONFIG={}", world.cluster.path("kubeconfig").display());
+        println!("  export KUBECONFIG={}", kubeconfig.display());
         println!("  alias kubectl={}", toolbox::program("kubectl")?.display());
     }
     if demo.keep {

@@ -238,10 +238,7 @@ async fn every_path_survives_any_body_and_a_new_certificate_drops_no_request() -
     let answer = async |path, operation| {
         anyhow::Ok(review(path, operation, &future).await?.json::<Value>().await?["response"].take())
     };
-    let patch = String::from_utf8(base64::Engine::decode(
-        &base64::prelude::BASE64_STANDARD,
-        answer(mutate, "CREATE").await?["patch"].as_str().unwrap_or_default(),
-    )?)?;
+    let patch = String::from_utf8(serde_json::from_value(answer(mutate, "CREATE").await?["patch"].take())?)?;
     let steps: Vec<Value> = serde_json::from_str(&patch)?;
     assert!(
         steps.len() == 4 && steps.iter().all(|step| step["op"] == "add") && !patch.contains("newField"),

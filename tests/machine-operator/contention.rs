@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use futures::future::try_join_all;
 use serde_json::{Value, json};
 use testbed::{
@@ -37,6 +37,8 @@ async fn a_burst_of_fifty_guests_never_has_more_than_five_ungated() -> Result<()
     )
     .await?;
     wait_usage(&machine, "small", [5, 0, 5, 45]).await?;
+    let hand_overs = world.census.hand_overs();
+    assert!(hand_overs.len() == 5 && hand_overs.iter().all(|time| time.as_secs() < 5), "{hand_overs:?}");
     let urgent = world.cluster.apply(&guest("urgent", json!({"priorityClassName": "urgent"}))).await?;
     wait_told(&urgent, "NoFreeSlot").await?;
     let status_writes = world
@@ -70,7 +72,10 @@ async fn a_burst_of_fifty_guests_never_has_more_than_five_ungated() -> Result<()
         .await?;
         // Each crash lands somewhere else in the hand-overs that follow.
         let due = world.operator.traffic.writes().len() + 4 * round + 2;
-        eventually("some writes", async || Ok(ensure!(world.operator.traffic.writes().len() >= due))).await?;
+        eventually("some writes", async || {
+            world.operator.traffic.writes().get(due).cloned().context("too few")
+        })
+        .await?;
         world.kill();
         world.add_replica().await?;
     }
@@ -174,7 +179,12 @@ async fn a_preemptor_gets_its_node_at_once_unless_the_size_has_a_class_as_high()
     world.machine("lab", spec).await?;
     first.wait_gone().await?;
     wait_usage(&machine, "small", [1, 1, 0, 0]).await?;
+    let protected = crate::identities(&world, "keelson").await?;
     wait_unschedulable(&world, &preemptor).await?;
-    assert_eq!((world.census.bound("preemptor").len(), world.census.bound("lab-small-0").len()), (1, 2));
+    world.idle().await?;
+    assert_eq!(
+        (world.census.bound("preemptor").len(), crate::identities(&world, "keelson").await?),
+        (1, protected)
+    );
     world.finish().await
 }

@@ -10,6 +10,7 @@ mod lifecycle;
 mod nodes;
 mod recovery;
 mod take_over;
+mod tenants;
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -38,6 +39,15 @@ fn labels(group: &str, type_: &str, role: &str) -> Value {
 /// A guest of `lab`'s size `small`, in the namespace `team`.
 fn guest(name: &str, fields: Value) -> Value {
     pod(&format!("team/{name}"), labels("lab", "small", "guest"), fields)
+}
+
+/// Makes a pod, or a template, fit for the namespace `keelson`.
+fn restricted(mut pod: Value) -> Value {
+    pod["spec"]["securityContext"] =
+        json!({"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}});
+    pod["spec"]["containers"][0]["securityContext"] =
+        json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}});
+    pod
 }
 
 /// For `kubectl run`.
@@ -99,5 +109,8 @@ async fn plan(world: &World) -> Result<(i32, String)> {
     let output = world.operator.run(&world.cluster, &["plan"]).await?;
     let calls = world.operator.traffic.calls().split_off(before);
     assert!(calls.iter().all(|call| call.method == "GET" && !call.path.contains("leases")), "{calls:#?}");
-    Ok((output.status.code().unwrap_or(-1), String::from_utf8([output.stdout, output.stderr].concat())?))
+    Ok((
+        output.status.code().unwrap_or(-1),
+        String::from_utf8(if output.stdout.is_empty() { output.stderr } else { output.stdout })?,
+    ))
 }

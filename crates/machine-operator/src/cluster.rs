@@ -11,11 +11,11 @@ use k8s_openapi::{
 };
 use kube::{
     Api, Client, ResourceExt,
-    api::ListParams,
+    api::{ApiResource, ListParams},
     core::{DeserializeGuard, PartialObjectMeta},
 };
 use parking_lot::Mutex;
-use reconcile_core::{Cache, Condition, Key, Manager, Recorder, Watch};
+use reconcile_core::{Cache, Condition, Key, Lean, Manager, Recorder, Watch};
 
 use crate::{
     Settings,
@@ -106,17 +106,28 @@ impl Cluster {
         self.preemptions.lock().clone()
     }
 
-    /// Guests and reservations as the API server has them now.
-    pub async fn list_pods(&self, params: ListParams) -> kube::Result<Vec<Tracked>> {
+    /// The pods of one namespace, or of all.
+    pub fn pod_api(&self, namespace: Option<&str>) -> Api<Lean<Pod>> {
+        let (client, resource) = (self.client.clone(), ApiResource::erase::<Pod>(&()));
+        match namespace {
+            Some(namespace) => Api::namespaced_with(client, namespace, &resource),
+            None => Api::all_with(client, &resource),
+        }
+    }
+
+    /// Guests and reservations as the API server has them now, and the list's resource version.
+    pub async fn list_pods(&self, params: ListParams) -> kube::Result<(Vec<Tracked>, Option<String>)> {
         let labels = params.label_selector.iter().fold(tracked_pods(), |roles, own| format!("{roles},{own}"));
-        let (api, mut params) = (Api::<Pod>::all(self.client.clone()), params.labels(&labels).limit(200));
+        let (api, mut params) = (self.pod_api(None), params.labels(&labels).limit(200));
         let mut pods = Vec::new();
         loop {
             let page = api.list(&params).await?;
-            pods.extend(page.items.iter().filter_map(|pod| Tracked::of(pod, &self.settings.core_namespace)));
+            pods.extend(
+                page.items.iter().filter_map(|Lean(pod)| Tracked::of(pod, &self.settings.core_namespace)),
+            );
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
-                return Ok(pods);
+                return Ok((pods, page.metadata.resource_version));
             }
         }
     }
@@ -132,7 +143,9 @@ fn note_preemption(seen: &mut BTreeMap<String, Timestamp>, pod: &Tracked) {
     match &pod.role {
         Role::Guest(guest) if guest.life.is_preempted => seen.insert(guest.life.uid.clone(), now),
         Role::Reservation(pod) if pod.life.is_preempted => seen.insert(pod.life.name.clone(), now),
-        _ => None,
+        // Its successor must not be taken for it.
+        Role::Reservation(pod) => seen.remove(&pod.life.name),
+        Role::Guest(_) => None,
     };
 }
 

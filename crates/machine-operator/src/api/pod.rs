@@ -69,6 +69,7 @@ pub struct Requirements {
 #[serde(default, rename_all = "camelCase")]
 pub struct PodStatus {
     phase: String,
+    message: String,
     pub nominated_node_name: Option<String>,
     conditions: Vec<PodCondition>,
 }
@@ -100,6 +101,12 @@ impl Pod {
 
     pub fn condition(&self, type_: &str) -> Option<&PodCondition> {
         self.status.conditions.iter().find(|condition| condition.type_ == type_)
+    }
+
+    /// The kubelet's reason, if it would not run the pod. It has many codes for that, and one phrase.
+    pub fn rejection(&self) -> Option<&str> {
+        Some(self.status.message.as_str())
+            .filter(|message| !self.is_live() && message.starts_with("Pod was rejected"))
     }
 
     pub fn is_live(&self) -> bool {

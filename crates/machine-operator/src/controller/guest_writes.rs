@@ -5,6 +5,7 @@ use kube::{
     Api, ResourceExt,
     api::{Patch, PatchParams},
 };
+use reconcile_core::Lean;
 use serde_json::{Value, json};
 
 use crate::{
@@ -23,7 +24,7 @@ pub(super) enum Promise<'a> {
 /// The version that a write made; `None` if the pod had changed or gone, which its watch will tell.
 pub(super) type Written = kube::Result<Option<String>>;
 
-pub(super) fn unless_overtaken(result: kube::Result<Pod>) -> Written {
+pub(super) fn unless_overtaken(result: kube::Result<Lean<Pod>>) -> Written {
     match result {
         Err(kube::Error::Api(status)) if status.is_conflict() || status.is_not_found() => Ok(None),
         result => result.map(|pod| pod.resource_version()),
@@ -37,12 +38,12 @@ pub(super) fn title(guest: &Guest) -> String {
 pub(super) struct GuestWriter<'a> {
     cluster: &'a Cluster,
     guest: &'a Guest,
-    pods: Api<Pod>,
+    pods: Api<Lean<Pod>>,
 }
 
 impl<'a> GuestWriter<'a> {
     pub fn new(cluster: &'a Cluster, guest: &'a Guest) -> Self {
-        Self { cluster, guest, pods: Api::namespaced(cluster.client.clone(), &guest.namespace) }
+        Self { cluster, guest, pods: cluster.pod_api(Some(&guest.namespace)) }
     }
 
     fn conditional(&self, mut patch: Value) -> Patch<Value> {

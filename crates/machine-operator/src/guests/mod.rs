@@ -15,6 +15,7 @@ pub use update::forbidden_change;
 
 use crate::{
     api::{Labels, Pod, PodSpec, WhenFull, keys},
+    nodes::Placement,
     quantity::Quantity,
     sizes::{Catalog, Size, serving},
     syntax,
@@ -90,6 +91,7 @@ impl Arrival<'_> {
         if !spec.resources.requests.is_empty() || !spec.resources.limits.is_empty() {
             return Err(format!("a guest cannot set spec.resources; it gets those of {}", size.name));
         }
+        Placement::of(spec)?;
         let mut warnings = Vec::new();
         let container = self.sized_container(&mut warnings)?;
         for (resource, asked) in demand::effective(spec, container, &size.resources)? {

@@ -59,6 +59,15 @@ impl Remark {
         remark.taints = (!remark.taint_changes.is_empty()).then_some(list);
         (remark != Self::default()).then_some(remark)
     }
+
+    pub fn applied_to(&self, node: &Node) -> Node {
+        let mut node = node.clone();
+        node.group = self.annotation.clone().unwrap_or(node.group);
+        node.taints = self.taints.clone().unwrap_or(node.taints);
+        node.labels.retain(|key, _| !self.labels.contains_key(key));
+        node.labels.extend(self.labels.iter().filter_map(|(key, value)| Some((key.clone(), value.clone()?))));
+        node
+    }
 }
 
 /// Labels and taints.

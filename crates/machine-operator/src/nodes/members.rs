@@ -3,7 +3,10 @@ use std::{collections::HashSet, sync::Arc};
 use kube::core::SelectorExt;
 
 use super::{Nodes, Pool};
-use crate::{api::Member, sizes::Catalog};
+use crate::{
+    api::Member,
+    sizes::{Catalog, stronger_rival},
+};
 
 pub struct Members {
     /// The listed nodes, then the selected ones by name.
@@ -19,7 +22,8 @@ pub fn members(catalog: &Catalog, nodes: &Nodes, machines: &[Arc<Catalog>], pool
     // What another Machine merely selects is not here: both would give way, and then both come back.
     let hand_written =
         pools.iter().filter(|pool| pool.machine.is_none()).map(|pool| (&pool.group, &pool.members));
-    let lists = machines.iter().map(|other| (&other.group, &other.listed)).chain(hand_written);
+    let served = machines.iter().filter(|other| other.is_usable && stronger_rival(other, machines).is_none());
+    let lists = served.map(|other| (&other.group, &other.listed)).chain(hand_written);
     let lists: Vec<_> = lists.filter(|(group, _)| **group != catalog.group).collect();
 
     for node in nodes.values().filter(|node| !listed.contains(&node.name)) {
@@ -27,7 +31,9 @@ pub fn members(catalog: &Catalog, nodes: &Nodes, machines: &[Arc<Catalog>], pool
         else {
             continue;
         };
-        let listed_by = || lists.iter().find(|(_, list)| list.iter().any(|member| member.name == node.name));
+        let is_ours = node.group.as_ref() == Some(&catalog.group);
+        let listed_by =
+            || lists.iter().find(|(_, list)| !is_ours && list.iter().any(|member| member.name == node.name));
         match node
             .held_against(&catalog.group, pools)
             .or_else(|| listed_by().map(|(group, _)| group.as_str()))

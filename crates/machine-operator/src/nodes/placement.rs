@@ -5,6 +5,8 @@ use k8s_openapi::api::core::v1::{NodeSelectorRequirement, NodeSelectorTerm, Tain
 use super::Node;
 use crate::api::{Labels, PodSpec};
 
+const MOST_ENTRIES: usize = 1000;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Placement {
     selector: Labels,
@@ -14,12 +16,36 @@ pub struct Placement {
 }
 
 impl Placement {
-    pub fn of(spec: &PodSpec) -> Self {
-        Self {
-            selector: spec.node_selector.clone(),
-            terms: spec.required_affinity().map(|required| required.node_selector_terms.clone()),
-            tolerations: spec.tolerations.clone(),
+    /// Fails for one that is too large to keep in memory for every waiting guest.
+    pub fn of(spec: &PodSpec) -> Result<Self, String> {
+        let terms = spec.required_affinity().map(|required| &required.node_selector_terms);
+        let rules =
+            terms.into_iter().flatten().flat_map(|term| [&term.match_expressions, &term.match_fields]);
+        let weight = |rules: &Option<Vec<NodeSelectorRequirement>>| {
+            rules
+                .iter()
+                .flatten()
+                .map(|rule| {
+                    rule.values.iter().flatten().map(|value| 1 + value.len() / 64).sum::<usize>().max(1)
+                })
+                .sum::<usize>()
+                .max(1)
+        };
+        if spec.node_selector.len() + spec.tolerations.len() + rules.map(weight).sum::<usize>() > MOST_ENTRIES
+        {
+            return Err(format!(
+                "a guest's node selector, node affinity and tolerations may have {MOST_ENTRIES} entries in all"
+            ));
         }
+        Ok(Self {
+            selector: spec.node_selector.clone(),
+            terms: terms.cloned(),
+            tolerations: spec.tolerations.clone(),
+        })
+    }
+
+    pub fn nowhere() -> Self {
+        Self { terms: Some(Vec::new()), ..Self::default() }
     }
 
     pub fn allows(&self, node: &Node) -> bool {

@@ -17,13 +17,7 @@ fn member(name: &str, taint: bool, types: &[&str]) -> Member {
 
 /// Applies the remark, after which there must be nothing left to do.
 fn marked(node: &Node, member: Option<&Member>) -> Node {
-    let (mut node, remark) = (node.clone(), Remark::of(node, "lab", member).unwrap());
-    node.group = remark.annotation.unwrap_or(node.group);
-    node.taints = remark.taints.unwrap_or(node.taints);
-    for (key, value) in remark.labels {
-        node.labels.remove(&key);
-        node.labels.extend(value.map(|value| (key, value)));
-    }
+    let node = Remark::of(node, "lab", member).unwrap().applied_to(node);
     assert_eq!(Remark::of(&node, "lab", member), None);
     node
 }
@@ -138,12 +132,16 @@ fn selected_nodes_come_after_listed_ones_and_are_never_another_groups() {
         "nodePool": [member("z", false, &["listed"])],
         "nodeSelectors": [selector(json!({"gpu": "big"}), "first"), selector(json!({"rack": "1"}), "second")],
     });
-    let rival = machine("n", "listing", json!({"machineTypes": [], "nodePool": [member("e", false, &[])]}));
+    let rival = machine(
+        "n",
+        "listing",
+        json!({"machineTypes": [], "nodePool": [member("e", false, &[]), member("a", false, &[])]}),
+    );
     let in_rack = |name, gpu, group| node(name, json!({"rack": "1", "gpu": gpu}), json!([]), group);
     let nodes = by_name(vec![
         in_rack("z", "big", None),
         in_rack("b", "big", Some("dead")),
-        in_rack("a", "small", None),
+        in_rack("a", "small", Some("lab")),
         in_rack("d", "big", Some("holding")),
         in_rack("e", "big", None),
         node("f", json!({}), json!([]), None),
@@ -162,7 +160,9 @@ fn placement_follows_the_schedulers_rules() {
     let barriers = json!([{"key": "k", "value": "v", "effect": "NoExecute"}, {"key": "soft", "effect": "PreferNoSchedule"}]);
     let node = node("a", json!({"cores": "8"}), barriers, None);
     let allows = |spec: Value| {
-        Placement::of(&serde_json::from_value::<Pod>(json!({"spec": spec})).unwrap().spec).allows(&node)
+        Placement::of(&serde_json::from_value::<Pod>(json!({"spec": spec})).unwrap().spec)
+            .unwrap()
+            .allows(&node)
     };
 
     let tolerated = |toleration| allows(json!({"tolerations": [toleration]}));

@@ -2,6 +2,8 @@
 
 use std::{collections::HashSet, sync::Arc};
 
+use kube::core::SelectorExt;
+
 use super::{Catalog, Fault, Faults, Place, Size, group_place, member_place, pool_name, stem};
 use crate::{
     api::Member,
@@ -53,10 +55,19 @@ fn all_faults(catalog: &Catalog, around: &Surroundings) -> Vec<Fault> {
             }
         }
     }
-    // A pool whose Machine is gone is about to follow it.
-    let lasts = |pool: &Pool| {
+    // A derived pool lags behind its Machine, which may be gone or have let go of the node.
+    let keeps = |pool: &Pool, node: &String| {
+        let selects = |other: &Catalog| {
+            let node = around.nodes.get(node);
+            node.is_some_and(|node| {
+                other.selectors.iter().any(|(selector, _)| selector.matches(&node.labels))
+            })
+        };
         !pool.is_deleted
-            && pool.machine.as_ref().is_none_or(|owner| others().any(|other| other.machine == *owner))
+            && pool
+                .machine
+                .as_ref()
+                .is_none_or(|owner| others().any(|other| other.machine == *owner && selects(other)))
     };
     for (position, member) in catalog.listed.iter().enumerate() {
         let (place, node) = (member_place(position, member).field("name"), &member.name);
@@ -65,8 +76,10 @@ fn all_faults(catalog: &Catalog, around: &Surroundings) -> Vec<Fault> {
         }
         let lists = |members: &[Member]| members.iter().any(|member| member.name == *node);
         let own_pool = pool_name(&catalog.group);
-        let by_pool =
-            around.pools.iter().find(|pool| pool.name != own_pool && lasts(pool) && lists(&pool.members));
+        let by_pool = around
+            .pools
+            .iter()
+            .find(|pool| pool.name != own_pool && lists(&pool.members) && keeps(pool, node));
         let by_machine = || others().find(|other| lists(&other.listed)).map(|other| pool_name(&other.group));
         if let Some(pool) = by_pool.map(|pool| pool.name.clone()).or_else(by_machine) {
             faults.add(&place, format!("node {node:?} belongs to the pool {pool}"));

@@ -190,11 +190,16 @@ fn an_update_is_held_only_to_its_new_faults_wherever_the_old_ones_have_moved() {
 #[test]
 fn a_pool_claims_its_nodes_unless_it_is_ours_or_on_its_way_out() {
     let new = machine("m", "lab", spec_with(json!({})));
+    let selector = json!({"selector": {"matchExpressions": [{"key": "a", "operator": "DoesNotExist"}]}, "mode": "ready", "machineType": []});
+    let selecting =
+        machine("selecting", "one", json!({"nodePool": [], "machineTypes": [], "nodeSelectors": [selector]}));
+    let edited = machine("edited", "two", json!({"nodePool": [], "machineTypes": []}));
     let refuses = |pool: Pool| {
-        let around =
-            Surroundings { pools: vec![Pool { members: new.listed.clone(), ..pool }.into()], ..around(&[]) };
-        !faults(&new, None, &around).is_empty()
+        let pools = vec![Pool { members: new.listed.clone(), ..pool }.into()];
+        !faults(&new, None, &Surroundings { pools, ..around(&[&selecting, &edited]) }).is_empty()
     };
+    assert!(refuses(Pool { machine: Some("selecting".into()), ..Pool::default() }));
+    assert!(!refuses(Pool { machine: Some("edited".into()), ..Pool::default() }));
     assert!(refuses(Pool { name: "by-hand".into(), ..Pool::default() }));
     assert!(!refuses(Pool { name: "lab-node-pool".into(), ..Pool::default() }));
     assert!(!refuses(Pool { is_deleted: true, ..Pool::default() }));

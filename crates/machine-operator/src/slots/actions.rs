@@ -1,6 +1,6 @@
 //! The writes to pods that the ledger calls for.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use super::{Guest, Reservation, View, advance::Book};
 use crate::api::{Index, Slot, SlotState};
@@ -50,6 +50,8 @@ pub enum Notice {
     NextInLine,
     NoMatchingNode,
     NamespaceLimit(usize),
+    OtherGates,
+    SizeShrank,
     Granted(Index, String),
     Revoked,
     TimedOut,
@@ -64,6 +66,8 @@ impl Notice {
             Self::NoFreeSlot | Self::NextInLine => "NoFreeSlot",
             Self::NoMatchingNode => "NoMatchingNode",
             Self::NamespaceLimit(_) => "NamespaceLimit",
+            Self::OtherGates => "OtherGates",
+            Self::SizeShrank => "SizeShrank",
             Self::Granted(..) => GRANTED,
             Self::Revoked => "GrantRevoked",
             Self::TimedOut => "HandOverTimedOut",
@@ -79,10 +83,12 @@ impl Notice {
                 "No free slot is on a ready node that fits the guest's node selector, affinity and tolerations".into()
             }
             Self::NamespaceLimit(max) => format!("The namespace may hold {max} slots of this size"),
-            Self::Granted(index, node) => format!("The guest has slot {index}, on node {node}"),
+            Self::OtherGates => "The guest joins the queue when its other scheduling gates have gone".into(),
+Self::SizeShrank => "The size now has fewer devices than this guest was given; make the pod again".into(),
+Self::Granted(index, node) => format!("The guest has slot {index}, on node {node}"),
             Self::Revoked => "The slot could not be handed over, so the guest is back in the queue".into(),
             Self::TimedOut => {
-                "The guest keeps its slot, but the capacity is no longer held for it; see its PodScheduled condition".into()
+                "The guest keeps its slot, but its node is no longer guarded; see its PodScheduled condition".into()
             }
             Self::TypeGone(why) => format!("The guest stays gated, because {why}"),
         }
@@ -94,7 +100,7 @@ impl Notice {
     }
 
     pub fn is_trouble(&self) -> bool {
-        matches!(self, Self::Revoked | Self::TimedOut | Self::TypeGone(_))
+        matches!(self, Self::SizeShrank | Self::Revoked | Self::TimedOut | Self::TypeGone(_))
     }
 }
 
@@ -110,7 +116,19 @@ impl Action {
     }
 }
 
-pub(super) fn of_book(book: &Book<'_>) -> Vec<Action> {
+/// The nodes on which the scheduler counts a slot twice, for its guest and for its reservation.
+pub(super) fn crowded_nodes<'a>(books: &'a [Book<'_>]) -> HashSet<&'a str> {
+    let crowded = books.iter().flat_map(|book| {
+        let is_twice = |slot: &&Slot| {
+            book.reservations.contains_key(&slot.index)
+                && book.guest_of(slot).is_some_and(|guest| guest.is_promised())
+        };
+        book.slots.values().filter(is_twice)
+    });
+    crowded.filter_map(|slot| slot.node.as_deref()).collect()
+}
+
+pub(super) fn of_book(book: &Book<'_>, crowded: &HashSet<&str>) -> Vec<Action> {
     let stands = |uid: &str| {
         let holds = |index| {
             book.stored.get(index).and_then(|slot| slot.guest.as_ref()).is_some_and(|guest| guest.uid == uid)
@@ -119,16 +137,20 @@ pub(super) fn of_book(book: &Book<'_>) -> Vec<Action> {
     };
     let withdrawn = book.guests.iter().filter(|(uid, guest)| guest.is_promised() && !stands(uid));
     let mut actions: Vec<_> = withdrawn.map(|(_, guest)| Action::Withdraw(Arc::clone(guest))).collect();
-    let may_ungate = actions.is_empty() && book.unrecorded().all(|guest| guest.is_gated());
+    // Until its promise is withdrawn, any guest may be ungated by a write that is on its way.
+    let most_ungated = book.guests.values().filter(|guest| !guest.is_gated() || guest.is_promised()).count();
+    let may_ungate = most_ungated <= book.offer.size.available
+        && book.unrecorded().all(|guest| guest.is_gated() && !guest.is_promised());
 
     for slot in book.slots.values().filter(|slot| book.stored.get(&slot.index) == Some(slot)) {
         match book.guest_of(slot) {
             Some(guest) if guest.is_gated() => actions.extend(hand_over(book, slot, guest, may_ungate)),
             Some(guest) => actions.extend(seated(book, slot, guest)),
-            None => actions.extend(idle(book, slot)),
+            None => actions.extend(idle(book, slot, crowded)),
         }
     }
-    let is_surplus = |index: &Index| !book.slots.contains_key(index) && !book.stored.contains_key(index);
+    let is_complete = book.slots.keys().eq(book.stored.keys());
+    let is_surplus = |index: &Index| is_complete && !book.slots.contains_key(index);
     let surplus = book.reservations.iter().filter(|(index, _)| is_surplus(index));
     actions.extend(surplus.filter_map(|(_, reservation)| delete(book.view, reservation, Cause::Surplus)));
     actions
@@ -140,6 +162,17 @@ pub(super) fn for_removed_types(view: &View) -> impl Iterator<Item = Action> {
     };
     let removed = view.reservations.values().filter(move |reservation| !is_defined(&reservation.type_));
     removed.filter_map(|reservation| delete(view, reservation, Cause::Surplus))
+}
+
+/// The stale reservations whose turn has not come yet.
+pub fn later_replacements(view: &View, ledger: &[Slot]) -> Vec<Action> {
+    let stale = ledger.iter().filter(|slot| slot.state == SlotState::Reserved).filter_map(|slot| {
+        let offer = view.offers.iter().find(|offer| offer.size.name == slot.type_ && !offer.lacks_class)?;
+        view.reservations
+            .get(&(slot.type_.clone(), slot.index))
+            .filter(|pod| pod.fingerprint != offer.fingerprint)
+    });
+    stale.map(|pod| Action::Delete(pod.clone(), Cause::Stale)).collect()
 }
 
 /// The next step only: each waits until the one before it shows in the view.
@@ -170,17 +203,20 @@ fn seated(book: &Book<'_>, slot: &Slot, guest: &Arc<Guest>) -> impl Iterator<Ite
         .chain(reservation.and_then(|reservation| delete(book.view, reservation, Cause::Surplus)))
 }
 
-fn idle(book: &Book<'_>, slot: &Slot) -> Option<Action> {
+fn idle(book: &Book<'_>, slot: &Slot, crowded: &HashSet<&str>) -> Option<Action> {
     let can_create = !book.offer.lacks_class;
     let Some(reservation) = book.reservations.get(&slot.index) else {
         let is_free = !book.view.taken.contains(&(slot.type_.clone(), slot.index));
-        return (can_create && is_free).then(|| Action::Create {
+        // One that finds no room, and has the priority, evicts somebody.
+        let could_evict = book.offer.size.priority_class.is_some()
+            && slot.node.as_deref().is_some_and(|node| crowded.contains(node));
+        return (can_create && is_free && !could_evict).then(|| Action::Create {
             type_: slot.type_.clone(),
             index: slot.index,
             pinned_to: slot.node.clone(),
         });
     };
-    let cause = if slot.state == SlotState::Reserved {
+    let cause = if slot.state == SlotState::Reserved || book.view.is_resting(reservation) {
         None
     } else if !reservation.is_live || reservation.life.deadline.is_some() {
         Some(Cause::Ended)

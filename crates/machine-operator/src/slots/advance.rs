@@ -108,10 +108,10 @@ impl<'a> Book<'a> {
             .filter_map(|slot| Some((slot, self.guest_of(slot).filter(|guest| guest.is_gated())?)));
         let within_cap = grants.take(self.offer.size.available.saturating_sub(ungated));
         let stands = |slot: &Slot, guest: &Guest| {
+            let node = self.view.ready_host(slot.node.as_deref(), self.type_());
             !self.view.is_overdue(slot)
-                && guest.life.deadline.is_none()
-                && self.view.suits(guest, slot.node.as_deref())
-                && self.view.tenants.contains_key(&guest.namespace)
+                && self.view.may_hand_over_to(guest)
+                && node.is_some_and(|node| guest.fits(node))
         };
         within_cap.filter(|(slot, guest)| stands(slot, guest)).map(|(slot, _)| slot.index).collect()
     }
@@ -152,7 +152,9 @@ impl<'a> Book<'a> {
     fn idle(&self, slot: &Slot) -> Slot {
         let node =
             slot.node.as_deref().filter(|node| self.view.ready_host(Some(node), self.type_()).is_some());
-        let has_given_up = slot.state == Refilling && self.view.is_overdue(slot);
+        // Guarding a node whose kubelet turns the reservation away would only block other pods.
+        let is_rejected = self.reservations.get(&slot.index).is_some_and(|pod| pod.rejected_at.is_some());
+        let has_given_up = is_rejected || (slot.state == Refilling && self.view.is_overdue(slot));
         let refill_on = node.filter(|_| !has_given_up && !self.was_preempted(slot));
         let is_being_replaced =
             slot.state == Refilling && refill_on.is_some() && self.is_replaceable(slot.index);

@@ -17,7 +17,7 @@ mod simulation;
 mod tests;
 mod view;
 
-pub use actions::{Action, Cause, Notice};
+pub use actions::{Action, Cause, Notice, later_replacements};
 use k8s_openapi::jiff::Timestamp;
 pub use pods::{Guest, Life, Reservation, Role, Tracked};
 pub use report::{shortfall, usage};
@@ -39,7 +39,8 @@ pub fn decide(view: &View, stored: &[Slot]) -> Decision {
         view.offers.iter().map(|offer| advance::Book::advance(view, offer, stored)).collect();
     let waiting = queue::grant(view, &mut books);
 
-    let mut actions: Vec<_> = books.iter().flat_map(actions::of_book).collect();
+    let crowded = actions::crowded_nodes(&books);
+    let mut actions: Vec<_> = books.iter().flat_map(|book| actions::of_book(book, &crowded)).collect();
     actions.extend(actions::for_removed_types(view));
     let untold = waiting.into_iter().filter(|(guest, notice)| !guest.was_told(notice));
     actions.extend(untold.map(|(guest, notice)| Action::Tell(guest.clone(), notice)));

@@ -6,11 +6,15 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::{Notice, name_of};
 use crate::{
-    api::{GuestRef, Index, Pod, keys},
+    api::{GuestRef, Index, Pod, PodSpec, keys},
     guests::{Wish, requests},
-    nodes::Placement,
+    nodes::{Node, Placement},
+    quantity::{Quantity, Resources},
     sizes::{fingerprint, stem},
 };
+
+/// Anybody can label a pod as a guest, so what is kept of one is bounded.
+const MOST_DEVICES: usize = 16;
 
 #[derive(Debug, PartialEq)]
 pub struct Tracked {
@@ -56,9 +60,16 @@ pub enum Gate {
     /// Without our gate, it can bind at any time.
     #[default]
     Open,
-    Ours(Box<Placement>),
+    Ours(Box<Needs>),
     /// It is not in the queue until the other gates have gone.
     Shared,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Needs {
+    pub placement: Placement,
+    /// Its extended resources, which were a slot's when it was admitted.
+    pub devices: Resources,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -74,7 +85,10 @@ pub struct Reservation {
     pub is_in_stateful_set: bool,
     pub pinned_to: Option<String>,
     pub fingerprint: String,
-    /// The scheduler's word on why it is unbound.
+    pub holds: Resources,
+    /// When it was made, if its kubelet would not run it.
+    pub rejected_at: Option<Timestamp>,
+    /// The scheduler's or the kubelet's word on why it holds nothing.
     pub obstacle: Option<String>,
 }
 
@@ -116,6 +130,17 @@ impl Life {
     }
 }
 
+impl Needs {
+    pub(super) fn of(spec: &PodSpec) -> Self {
+        let asked = spec.containers.iter().filter_map(|container| requests(container).ok()).flatten();
+        let devices = asked.filter(|(name, amount)| name.contains('/') && *amount > Quantity::ZERO);
+        Self {
+            placement: Placement::of(spec).unwrap_or_else(|_| Placement::nowhere()),
+            devices: devices.take(MOST_DEVICES).collect(),
+        }
+    }
+}
+
 impl Guest {
     fn of(pod: &Pod, wish: Wish<'_>) -> Self {
         let life = Life::of(pod);
@@ -125,12 +150,12 @@ impl Guest {
             type_: wish.type_.into(),
             gate: match (pod.spec.has_our_gate(), pod.spec.scheduling_gates.len()) {
                 (false, _) => Gate::Open,
-                (true, 1) => Gate::Ours(Box::new(Placement::of(&pod.spec))),
+                (true, 1) => Gate::Ours(Box::new(Needs::of(&pod.spec))),
                 (true, _) => Gate::Shared,
             },
             priority: pod.spec.priority.unwrap_or(0),
             created: pod.metadata.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default(),
-            slot: pod.annotation(keys::SLOT).map(Into::into),
+            slot: pod.annotation(keys::SLOT).map(|index| index.chars().take(16).collect()),
             nominated: pod.status.nominated_node_name.clone().filter(|node| !node.is_empty()),
             told: told.map(|condition| (condition.reason.clone(), condition.message.clone())),
             life,
@@ -139,6 +164,11 @@ impl Guest {
 
     pub fn is_gated(&self) -> bool {
         self.gate != Gate::Open
+    }
+
+    /// Whether it waits for us alone, and the scheduler could put it on the node.
+    pub(super) fn fits(&self, node: &Node) -> bool {
+        matches!(&self.gate, Gate::Ours(needs) if needs.placement.allows(node))
     }
 
     /// Whether it is gated and bears a trace of a grant, so that the removal of its gate may be on its way.
@@ -181,6 +211,9 @@ impl Reservation {
         let terms = pod.spec.required_affinity().map_or(&[][..], |required| &required.node_selector_terms);
         let pin = terms.iter().flat_map(|term| term.match_fields.iter().flatten()).next();
         let unscheduled = pod.condition("PodScheduled").filter(|condition| !condition.holds());
+        let holds =
+            pod.spec.containers.first().and_then(|sleeper| requests(sleeper).ok()).unwrap_or_default();
+        let rejection = pod.rejection();
         Some(Self {
             type_: type_.into(),
             is_live: pod.is_live(),
@@ -189,8 +222,12 @@ impl Reservation {
             is_in_stateful_set: owner
                 .is_some_and(|owner| owner.kind == "StatefulSet" && owner.name == stem(group, type_)),
             pinned_to: pin.and_then(|pin| pin.values.as_ref()?.first().cloned()),
-            fingerprint: pod.annotation(keys::SIZE).map_or_else(|| inherited_fingerprint(pod), Into::into),
-            obstacle: unscheduled.map(|condition| condition.message.clone()),
+            fingerprint: pod
+                .annotation(keys::SIZE)
+                .map_or_else(|| inherited_fingerprint(pod, holds.clone()), Into::into),
+            rejected_at: rejection.and(pod.metadata.creation_timestamp.as_ref()).map(|time| time.0),
+            holds,
+            obstacle: rejection.or(unscheduled.map(|condition| condition.message.as_str())).map(Into::into),
             life,
             index,
         })
@@ -199,9 +236,7 @@ impl Reservation {
 
 /// The predecessor's reservations carry no fingerprint, so theirs comes from the fields that it set.
 /// Ours are not read this way, since admission may have added to them.
-fn inherited_fingerprint(pod: &Pod) -> String {
-    let mut reserved =
-        pod.spec.containers.first().and_then(|sleeper| requests(sleeper).ok()).unwrap_or_default();
+fn inherited_fingerprint(pod: &Pod, mut reserved: Resources) -> String {
     reserved.retain(|resource, _| ["cpu", "memory"].contains(&resource.as_str()) || resource.contains('/'));
     let terms = pod.spec.required_affinity().into_iter().flat_map(|required| &required.node_selector_terms);
     let selector = terms

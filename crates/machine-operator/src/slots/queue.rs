@@ -2,36 +2,51 @@
 
 use std::{
     cmp::Reverse,
-    collections::{BTreeMap, HashMap, HashSet, VecDeque},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
 };
 
 use super::{Guest, Notice, View, advance::Book, pods::Gate};
-use crate::api::{Index, SlotState};
+use crate::{
+    api::{Index, Slot, SlotState},
+    nodes::Node,
+    quantity::Resources,
+};
 
 /// What one type has left while the queue is served.
-struct Stock {
-    /// By node, the lowest index first.
-    free: BTreeMap<String, VecDeque<Index>>,
-    /// Slots by namespace.
+struct Stock<'a> {
+    ready: Vec<&'a Node>,
+    /// Free slots, and those of them that have been found to lie on a busy node.
+    free: BTreeMap<Index, &'a Node>,
+    behind: BTreeMap<Index, &'a Node>,
+    /// Slots by the namespace that has them, or is next to.
     held: HashMap<String, usize>,
     may_grant: bool,
 }
 
-impl Stock {
-    fn of(book: &Book<'_>) -> Self {
-        // A write that ungates such a guest may be on its way, and no slot counts it.
-        let may_grant = !book.unrecorded().any(|guest| guest.is_promised());
-        let mut stock = Self { free: BTreeMap::new(), held: HashMap::new(), may_grant };
+impl<'a> Stock<'a> {
+    fn of(book: &Book<'a>) -> Self {
+        let (view, type_) = (book.view, book.type_());
+        let mut stock = Self {
+            ready: view.hosts.keys().filter_map(|node| view.ready_host(Some(node), type_)).collect(),
+            free: BTreeMap::new(),
+            behind: BTreeMap::new(),
+            held: HashMap::new(),
+            // A write that ungates such a guest may be on its way, and no slot counts it.
+            may_grant: !book.unrecorded().any(|guest| guest.is_promised()),
+        };
         for slot in book.slots.values() {
             if let Some(guest) = &slot.guest {
                 *stock.held.entry(guest.namespace.clone()).or_default() += 1;
             }
-            // A reservation of an earlier size does not hold what its guest would need.
-            let is_current = book.reservations.get(&slot.index).is_some_and(|pod| book.is_current(pod));
-            let node = book.view.ready_host(slot.node.as_deref(), book.type_());
-            if let Some(node) = node.filter(|_| slot.state == SlotState::Reserved && is_current) {
-                stock.free.entry(node.name.clone()).or_default().push_back(slot.index);
+            let is_enough = book
+                .reservations
+                .get(&slot.index)
+                .is_some_and(|pod| book.is_current(pod) || covers(&pod.holds, &book.offer.size.reserved));
+            if slot.state == SlotState::Reserved && is_enough {
+                stock
+                    .free
+                    .extend(view.ready_host(slot.node.as_deref(), type_).map(|node| (slot.index, node)));
             }
         }
         stock
@@ -40,39 +55,67 @@ impl Stock {
     /// Sets the best slot aside for a guest: on a node that is not busy if possible, then the lowest.
     fn take(
         &mut self,
-        view: &View,
         guest: &Guest,
-        size_limit: usize,
+        limit: usize,
         busy: &HashSet<String>,
-    ) -> Result<(String, Index), Notice> {
+    ) -> Result<(Index, &'a Node), Notice> {
         let held = self.held.entry(guest.namespace.clone()).or_default();
-        if *held >= size_limit {
-            return Err(Notice::NamespaceLimit(size_limit));
+        if *held >= limit {
+            return Err(Notice::NamespaceLimit(limit));
         }
-        let suits = |node: &String| view.suits(guest, Some(node));
-        let suitable = self.free.iter_mut().filter(|(node, indexes)| !indexes.is_empty() && suits(node));
-        let best = suitable.min_by_key(|(node, indexes)| (busy.contains(*node), indexes.front().copied()));
-        if let Some(slot) = best.and_then(|(node, indexes)| Some((node.clone(), indexes.pop_front()?))) {
-            *held += 1;
-            return Ok(slot);
+        let mut passed = Vec::new();
+        let open = self.free.iter().map(|(index, node)| (*index, *node)).find(|(index, node)| {
+            let is_busy = busy.contains(&node.name);
+            passed.extend(is_busy.then_some(*index));
+            !is_busy && guest.fits(node)
+        });
+        self.behind.extend(passed.iter().filter_map(|index| self.free.remove_entry(index)));
+        let best = open.or_else(|| {
+            self.behind.iter().map(|(index, node)| (*index, *node)).find(|(_, node)| guest.fits(node))
+        });
+        let is_full = || {
+            self.free.is_empty() && self.behind.is_empty() && self.ready.iter().any(|node| guest.fits(node))
+        };
+        if best.is_none() && !is_full() {
+            return Err(Notice::NoMatchingNode);
         }
-        let is_full = self.free.values().all(VecDeque::is_empty) && view.hosts.keys().any(suits);
-        Err(if is_full { Notice::NoFreeSlot } else { Notice::NoMatchingNode })
+        // Counted with no slot too, so that only the guest that is next changes its reason when one comes free.
+        *held += 1;
+        let (index, node) = best.ok_or(Notice::NoFreeSlot)?;
+        self.free.remove(&index);
+        self.behind.remove(&index);
+        Ok((index, node))
+    }
+}
+
+/// Whether `amounts` has at least as much of everything that `wanted` names.
+fn covers(amounts: &Resources, wanted: &Resources) -> bool {
+    wanted.iter().all(|(resource, wanted)| amounts.get(resource).copied().unwrap_or_default() >= *wanted)
+}
+
+/// Whether no hand-over may start on the slot's node. While a guest is nominated and its
+/// reservation is still there, the scheduler counts both, so that nothing else fits.
+fn blocks_node(book: &Book<'_>, slot: &Slot) -> bool {
+    match slot.state {
+        SlotState::HandingOver => !book.view.is_overdue(slot),
+        // A refill of priority would answer that by evicting somebody.
+        SlotState::Refilling => book.offer.size.priority_class.is_some(),
+        _ => false,
     }
 }
 
 /// Writes new grants into the books. Returns the guests that go on waiting, and why.
 pub(super) fn grant<'a>(view: &View, books: &mut [Book<'a>]) -> Vec<(&'a Arc<Guest>, Notice)> {
-    let slots = || books.iter().flat_map(|book| book.slots.values());
-    // Of two guests that are nominated for one node at once, the scheduler finds that neither fits.
+    let slots = || books.iter().flat_map(|book| book.slots.values().map(move |slot| (book, slot)));
     let mut busy: HashSet<_> = slots()
-        .filter(|slot| slot.state == SlotState::HandingOver)
-        .filter_map(|slot| slot.node.clone())
+        .filter(|(book, slot)| blocks_node(book, slot))
+        .filter_map(|(_, slot)| slot.node.clone())
         .collect();
-    let seated: HashSet<_> = slots().filter_map(|slot| Some(slot.guest.as_ref()?.uid.as_str())).collect();
+    let seated: HashSet<_> =
+        slots().filter_map(|(_, slot)| Some(slot.guest.as_ref()?.uid.as_str())).collect();
     let is_queued = |guest: &Guest| {
-        matches!(guest.gate, Gate::Ours(_))
-            && guest.life.deadline.is_none()
+        guest.is_gated()
+            && view.may_hand_over_to(guest)
             && !guest.is_promised()
             && !seated.contains(guest.life.uid.as_str())
     };
@@ -89,19 +132,36 @@ pub(super) fn grant<'a>(view: &View, books: &mut [Book<'a>]) -> Vec<(&'a Arc<Gue
     let mut waiting = Vec::new();
     for (position, guest) in queue {
         let (book, stock) = (&mut books[position], &mut stocks[position]);
-        let Some(labels) = view.tenants.get(&guest.namespace) else { continue };
-        match stock.take(view, guest, book.offer.size.limit_for(labels).unwrap_or(0), &busy) {
+        let size = &book.offer.size;
+        let taken = match &guest.gate {
+            // It could never bind, and would keep the slot.
+            Gate::Ours(needs)
+                if needs
+                    .devices
+                    .iter()
+                    .any(|(name, needed)| size.reserved.get(name).is_some_and(|held| held < needed)) =>
+            {
+                Err(Notice::SizeShrank)
+            }
+            Gate::Ours(_) => {
+                let limit = view.tenants.get(&guest.namespace).and_then(|labels| size.limit_for(labels));
+                stock.take(guest, limit.unwrap_or(0), &busy)
+            }
+            _ => Err(Notice::OtherGates),
+        };
+        match taken {
             Err(notice) => waiting.push((guest, notice)),
             // The slot stays set aside, so that no later guest overtakes this one.
-            Ok((node, _)) if !stock.may_grant || busy.contains(&node) => {
+            Ok((_, node)) if !stock.may_grant || busy.contains(&node.name) => {
                 waiting.push((guest, Notice::NextInLine))
             }
-            Ok((node, index)) => {
-                let granted = book.slots.get(&index).map(|slot| {
-                    book.moved(slot, SlotState::HandingOver, Some(&node), Some(guest.reference()))
-                });
+            Ok((index, node)) => {
+                let grant = |slot| {
+                    book.moved(slot, SlotState::HandingOver, Some(&node.name), Some(guest.reference()))
+                };
+                let granted = book.slots.get(&index).map(grant);
                 book.slots.extend(granted.map(|slot| (index, slot)));
-                busy.insert(node);
+                busy.insert(node.name.clone());
             }
         }
     }

@@ -8,10 +8,13 @@ use k8s_openapi::{
 use kube::core::Selector;
 use serde_json::json;
 
-use super::{pods::Gate, *};
+use super::{
+    pods::{Gate, Needs},
+    *,
+};
 use crate::{
     api::{Index, Labels, Pod, SlotState, Usage, keys},
-    nodes::{Node, Placement},
+    nodes::Node,
     sizes::Size,
 };
 
@@ -196,7 +199,7 @@ fn a_slot_goes_round_one_step_at_a_time_and_the_ledger_goes_first() {
 fn the_queue_goes_by_priority_then_age_and_a_misfit_blocks_nobody() {
     let mut scene = Scene::with_slots_on(&["a", "a", "b"]);
     let pod: Pod = serde_json::from_value(json!({"spec": {"nodeSelector": {"name": "c"}}})).unwrap();
-    scene.add(Guest { priority: 9, gate: Gate::Ours(Box::new(Placement::of(&pod.spec))), ..gated("misfit") });
+    scene.add(Guest { priority: 9, gate: Gate::Ours(Box::new(Needs::of(&pod.spec))), ..gated("misfit") });
     scene.add(Guest { priority: 9, gate: Gate::Shared, ..gated("held-back") });
     scene.add(Guest { priority: 9, namespace: "not-opted-in".into(), ..gated("outsider") });
     for (name, priority, created) in [("young", 0, 3), ("second", 0, 2), ("first", 0, 2), ("urgent", 1, 4)] {
@@ -205,7 +208,12 @@ fn the_queue_goes_by_priority_then_age_and_a_misfit_blocks_nobody() {
     assert_eq!(scene.step(), ["0 HandingOver a urgent", "1 Reserved a", "2 HandingOver b first"]);
     assert_eq!(
         scene.actions()[2..],
-        ["tell misfit NoMatchingNode", "tell second NextInLine", "tell young NoFreeSlot"]
+        [
+            "tell held-back OtherGates",
+            "tell misfit NoMatchingNode",
+            "tell second NextInLine",
+            "tell young NoFreeSlot"
+        ]
     );
 }
 
@@ -223,7 +231,8 @@ fn a_namespace_gets_no_more_than_its_first_matching_limit() {
 #[test]
 fn a_grant_is_withdrawn_before_its_slot_is_freed() {
     type Upset = fn(&mut Scene);
-    let upsets: [(Upset, &[&str]); 5] = [
+    let upsets: [(Upset, &[&str]); 6] = [
+        (|scene| scene.view.benched = [("g".into(), at(1000))].into(), &["0 Refilling a"]),
         (|scene| scene.wait(HOLD), &["0 Refilling a"]),
         (|scene| scene.host("a").is_in_maintenance = true, &["0 Unplaced"]),
         (|scene| scene.guest("g").life.deadline = Some(at(1000)), &["0 Refilling a"]),
@@ -277,7 +286,7 @@ fn a_lost_ledger_is_rebuilt_before_anything_is_deleted() {
     scene.view.offers[0].size.available = 4;
     scene.add(running("unmarked", "b"));
     scene.add(Guest { slot: Some("7".into()), ..running("marked", "b") });
-    assert_eq!(scene.actions(), ["delete 1 Surplus"]);
+    assert_eq!(scene.actions(), NOTHING);
     assert_eq!(scene.step(), ["0 Reserved a", "2 Reserved b", "3 Used b unmarked", "7 Used b marked"]);
     assert_eq!(scene.actions(), ["adopt 0", "delete 1 Surplus", "annotate unmarked 3"]);
 }
@@ -363,6 +372,7 @@ fn a_new_size_replaces_reservations_in_turn_unless_its_class_is_missing() {
         (vec!["0 Reserved a".into(), "1 Reserved b".into()], 0)
     );
     scene.view.offers[0].lacks_class = false;
+    scene.view.offers[0].size.reserved = [("cpu".into(), "2".parse().unwrap())].into();
     scene.add(gated("g"));
     assert_eq!(scene.step(), ["0 Refilling a", "1 Reserved b"]);
     assert_eq!(scene.actions(), ["delete 0 Stale", "tell g NoFreeSlot"]);
@@ -421,4 +431,78 @@ fn a_binding_without_a_uid_is_known_by_its_name() {
     let expects = |namespace, name, uid| post.expects(&guard::Candidate { namespace, name, uid }, "core");
     assert!(expects(NAMESPACE, &long, None) && expects("core", "lab-small-0", None));
     assert!(!expects(NAMESPACE, &long, Some("other")) && !expects(NAMESPACE, "lab-small-0", None));
+}
+
+#[test]
+fn a_guest_that_cannot_be_written_to_sits_out_a_hold_and_stops_no_other() {
+    let mut scene = Scene::with_slots_on(&["a"]);
+    scene.view.benched.insert("first".into(), at(1000));
+    ["first", "second"].into_iter().for_each(|name| scene.add(gated(name)));
+    assert_eq!(
+        (scene.step(), scene.actions()),
+        (vec!["0 HandingOver a second".into()], vec!["promise second 0 a".into()])
+    );
+    scene.wait(HOLD);
+    assert_eq!(scene.step(), ["0 HandingOver a first"]);
+
+    // Nor does one whose promise cannot be withdrawn.
+    let mut scene = Scene::with_slots_on(&["a", "a"]);
+    ["first", "second"].into_iter().for_each(|name| scene.add(gated(name)));
+    scene.step();
+    scene.guest("first").slot = Some("0".into());
+    scene.wait(HOLD);
+    assert_eq!(scene.step(), ["0 HandingOver a first", "1 HandingOver a second"]);
+    scene.guest("second").slot = Some("1".into());
+    scene.remove_reservation(1);
+    assert_eq!(scene.actions(), ["withdraw first", "ungate second"]);
+}
+
+#[test]
+fn a_reservation_that_its_kubelet_rejects_is_tried_again_only_after_the_hold() {
+    let mut scene = Scene::with_slots_on(&["a"]);
+    (scene.reservation(0).is_live, scene.reservation(0).rejected_at) = (false, Some(at(1000)));
+    assert_eq!((scene.step(), scene.actions().len()), (vec!["0 Unplaced".into()], 0));
+    assert_eq!(decide(&scene.view, &scene.ledger).due, Some(at(1000 + HOLD)));
+    scene.wait(HOLD);
+    assert_eq!(scene.actions(), ["delete 0 Ended"]);
+}
+
+#[test]
+fn after_a_size_shrinks_old_reservations_still_serve_and_old_guests_do_not() {
+    let gpus = |number: &str| [("amd.com/gpu".to_owned(), number.parse().unwrap())].into();
+    let mut scene = Scene::with_slots_on(&["a", "b"]);
+    (scene.view.offers[0].fingerprint, scene.view.offers[0].size.reserved) = ("new".into(), gpus("1"));
+    scene.reservation(1).holds = gpus("2");
+    for (name, number) in [("before", "2"), ("since", "1")] {
+        scene.add(Guest {
+            gate: Gate::Ours(Box::new(Needs { devices: gpus(number), ..Needs::default() })),
+            ..gated(name)
+        });
+    }
+    assert_eq!(scene.step(), ["0 Refilling a", "1 HandingOver b since"]);
+    assert_eq!(scene.actions()[2], "tell before SizeShrank");
+}
+
+#[test]
+fn a_refill_that_could_preempt_never_overlaps_a_hand_over_on_its_node() {
+    let mut scene = Scene::with_slots_on(&["a", "a", "a"]);
+    scene.view.offers[0].size.priority_class = Some("high".into());
+    ["first", "second"].into_iter().for_each(|name| scene.add(gated(name)));
+    scene.step();
+    scene.guest("first").slot = Some("0".into());
+    scene.remove_reservation(2);
+    assert_eq!(scene.step()[2], "2 Refilling a");
+    assert_eq!(scene.actions(), ["delete 0 HandOver", "tell second NextInLine"]);
+    scene.remove_reservation(0);
+    *scene.guest("first") = Guest { slot: Some("0".into()), ..running("first", "a") };
+    assert_eq!(scene.step(), ["0 Used a first", "1 Reserved a", "2 Refilling a"]);
+    assert_eq!(scene.actions()[0], "create 2 a");
+}
+
+#[test]
+fn only_the_next_guest_of_a_namespace_at_its_limit_waits_for_a_slot() {
+    let mut scene = Scene::with_slots_on(&[]);
+    scene.view.offers[0].size.namespace_limits = vec![(Selector::default(), 1)];
+    ["one", "two"].into_iter().for_each(|name| scene.add(gated(name)));
+    assert_eq!(scene.actions(), ["tell one NoFreeSlot", "tell two NamespaceLimit(1)"]);
 }

@@ -7,7 +7,7 @@ use std::{
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
-use super::{Guest, Life, Reservation, pods::Gate};
+use super::{Guest, Life, Reservation};
 use crate::{
     api::{Index, Labels, Slot, SlotState},
     nodes::Node,
@@ -32,6 +32,8 @@ pub struct View {
     pub tenants: BTreeMap<String, Arc<Labels>>,
     /// When pods were seen to be preempted: guests by UID, reservations by name. They may be gone by now.
     pub preempted: BTreeMap<String, Timestamp>,
+    /// Guests that could not be written to, by UID. Each sits out one hold, so as to block no other.
+    pub benched: BTreeMap<String, Timestamp>,
     pub now: Timestamp,
     pub hold: SignedDuration,
 }
@@ -96,10 +98,16 @@ impl View {
                 .is_some_and(|node| self.hosts.get(node).is_none_or(|host| host.node.is_unreachable()))
     }
 
-    /// Whether a gated guest could be put on the node.
-    pub(super) fn suits(&self, guest: &Guest, node: Option<&str>) -> bool {
-        let Gate::Ours(placement) = &guest.gate else { return false };
-        self.ready_host(node, &guest.type_).is_some_and(|node| placement.allows(node))
+    /// Whether a gated guest is in the running for a slot.
+    pub(super) fn may_hand_over_to(&self, guest: &Guest) -> bool {
+        guest.life.deadline.is_none()
+            && self.tenants.contains_key(&guest.namespace)
+            && self.benched.get(&guest.life.uid).is_none_or(|since| self.end_of_hold(*since) <= self.now)
+    }
+
+    /// Whether a kubelet has turned the reservation away too recently for another to be tried.
+    pub(super) fn is_resting(&self, reservation: &Reservation) -> bool {
+        reservation.rejected_at.is_some_and(|at| self.now < self.end_of_hold(at))
     }
 
     pub(super) fn next_deadline<'a>(&self, slots: impl Iterator<Item = &'a Slot>) -> Option<Timestamp> {
@@ -107,7 +115,9 @@ impl View {
             slots.filter(|slot| matches!(slot.state, SlotState::HandingOver | SlotState::Refilling));
         let holds = in_transit
             .map(|slot| slot.since.0)
-            .chain(self.hosts.values().filter_map(|host| host.unready_since));
+            .chain(self.hosts.values().filter_map(|host| host.unready_since))
+            .chain(self.reservations.values().filter_map(|pod| pod.rejected_at))
+            .chain(self.benched.values().copied());
         let lives = self
             .guests
             .iter()

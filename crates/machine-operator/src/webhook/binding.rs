@@ -6,39 +6,44 @@ use std::{
     time::{Duration, Instant},
 };
 
-use futures::future::{try_join, try_join_all};
+use futures::future::try_join_all;
 use kube::{Api, ResourceExt, api::ListParams};
 use parking_lot::Mutex;
 use reconcile_core::Error;
 
-use super::{Allowed, Request, Verdict, believable};
+use super::{Allowed, Request, Verdict, believable, shared_reads::SharedReads};
 use crate::{
     api::{Machine, keys},
     cluster::Cluster,
-    slots::guard::{Candidate, Post, Vacancy},
+    slots::{
+        Tracked,
+        guard::{Candidate, Post, Vacancy},
+    },
     syntax,
 };
 
 /// The API server waits 2 s, and then allows the binding too.
 const PATIENCE: Duration = Duration::from_millis(1700);
 
+/// A Machine's slots, by their node.
+type Posts = HashMap<String, Vec<Post>>;
+
 pub(super) struct Guard {
     cluster: Arc<Cluster>,
-    nodes: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Sighting>>>>,
-}
-
-/// The last read of one node.
-#[derive(Default)]
-struct Sighting {
-    begun: Option<Instant>,
-    posts: Vec<Post>,
-    /// Each with when this replica first saw it, so that no other clock is trusted.
-    vacancies: HashMap<Vacancy, Instant>,
+    machines: SharedReads<Posts>,
+    pods: SharedReads<Vec<Tracked>>,
+    /// By node, when this replica first saw each vacancy. No other clock is trusted.
+    vacancies: Mutex<HashMap<String, HashMap<Vacancy, Instant>>>,
 }
 
 impl Guard {
     pub fn new(cluster: Arc<Cluster>) -> Self {
-        Self { cluster, nodes: Mutex::default() }
+        Self {
+            cluster,
+            machines: SharedReads::default(),
+            pods: SharedReads::default(),
+            vacancies: Mutex::default(),
+        }
     }
 
     pub async fn judge(&self, request: &Request) -> Verdict {
@@ -60,84 +65,84 @@ impl Guard {
                     "node {node} is holding capacity for slot {index} of {group}/{type_}; the scheduler will try again"
                 ));
             }
-            Ok(Err(error)) => Error::from(error).message().to_owned(),
+            Ok(Err(error)) => error.message().to_owned(),
             Err(_) => "the API server did not answer in time".into(),
         };
         tracing::warn!(node, cause, "allowed a binding unchecked");
         Ok(Allowed::default())
     }
 
-    async fn objection(&self, node: &str, pod: &Candidate<'_>) -> kube::Result<Option<Vacancy>> {
-        let (arrived, machines) = (Instant::now(), self.machines_of(node));
-        if machines.as_ref().is_some_and(BTreeSet::is_empty) {
-            self.nodes.lock().remove(node);
+    /// The scheduler saw the vacancy before it sent this binding, so any read that begins later sees it too.
+    async fn objection(&self, node: &str, pod: &Candidate<'_>) -> Result<Option<Vacancy>, Error> {
+        let (settings, names) = (&self.cluster.settings, self.machines_of(node).await?);
+        if names.is_empty() {
+            self.vacancies.lock().remove(node);
             return Ok(None);
         }
-        let shared = self.nodes.lock().entry(node.into()).or_default().clone();
-        let mut sighting = shared.lock().await;
-        // The scheduler saw the vacancy before it sent this binding, so any later read sees it too.
-        if sighting.begun.is_none_or(|begun| begun < arrived) {
-            *sighting = self.read(node, machines, &sighting).await?;
-        }
-        let settings = &self.cluster.settings;
-        if sighting.posts.iter().any(|post| post.expects(pod, &settings.core_namespace)) {
+        let bound = self.pods.read(node, bound_to(self.cluster.clone(), node.into()));
+        let reads =
+            names.iter().map(|name| self.machines.read(name, posts_of(self.cluster.clone(), name.clone())));
+        let machines = try_join_all(reads).await?;
+        let posts: Vec<_> = machines.iter().filter_map(|posts| posts.get(node)).flatten().collect();
+        if posts.is_empty() || posts.iter().any(|post| post.expects(pod, &settings.core_namespace)) {
             return Ok(None);
         }
-        let held = sighting.vacancies.iter().filter(|(_, seen)| seen.elapsed() < settings.slot_hold);
-        Ok(held.min_by_key(|(_, seen)| **seen).map(|(vacancy, _)| vacancy.clone()))
-    }
-
-    /// The Machines whose pool or ledger names the node; `None` while that is not known.
-    fn machines_of(&self, node: &str) -> Option<BTreeSet<String>> {
-        let (pools, stocks) =
-            (believable(&self.cluster.pools).ok()?.list(), believable(&self.cluster.stocks).ok()?.list());
-        let pooled =
-            pools.iter().filter(|(_, record)| record.pool.members.iter().any(|member| member.name == node));
-        let in_ledger = stocks
-            .iter()
-            .filter(|(_, stock)| stock.nodes.contains(node))
-            .map(|(key, _)| key.name().to_owned());
-        Some(pooled.filter_map(|(_, record)| record.pool.machine.clone()).chain(in_ledger).collect())
-    }
-
-    async fn read(
-        &self,
-        node: &str,
-        names: Option<BTreeSet<String>>,
-        last: &Sighting,
-    ) -> kube::Result<Sighting> {
-        let (begun, api) = (Instant::now(), Api::<Machine>::all(self.cluster.client.clone()));
-        let machines = async {
-            match &names {
-                Some(names) => Ok(try_join_all(names.iter().map(|name| api.get_opt(name)))
-                    .await?
-                    .into_iter()
-                    .flatten()
-                    .collect()),
-                None => Ok(api.list(&ListParams::default()).await?.items),
-            }
-        };
-        let pods = self.cluster.list_pods(ListParams::default().fields(&format!("spec.nodeName={node}")));
-        let (machines, pods): (Vec<Machine>, _) = try_join(machines, pods).await?;
-
-        let mut posts = Vec::new();
-        for machine in machines.into_iter().filter(|machine| machine.metadata.deletion_timestamp.is_none()) {
-            let (group, uid) = (
-                machine.labels().get(keys::GROUP).cloned().unwrap_or_default(),
-                machine.uid().unwrap_or_default(),
-            );
-            let here = machine
-                .status
-                .into_iter()
-                .flat_map(|status| status.slots)
-                .filter(|slot| slot.node.as_deref() == Some(node));
-            posts.extend(here.map(|slot| Post { group: group.clone(), machine_uid: uid.clone(), slot }));
-        }
+        let bound = bound.await?;
+        let mut all = self.vacancies.lock();
+        let known = all.remove(node).unwrap_or_default();
         let dated = |vacancy: Vacancy| {
-            let seen = last.vacancies.get(&vacancy).copied().unwrap_or(begun);
+            let seen = known.get(&vacancy).copied().unwrap_or_else(Instant::now);
             (vacancy, seen)
         };
-        let vacancies = posts.iter().filter_map(|post| post.vacancy(&pods)).map(dated).collect();
-        Ok(Sighting { begun: Some(begun), posts, vacancies })
+        let vacancies: HashMap<_, _> =
+            posts.iter().filter_map(|post| post.vacancy(&bound)).map(dated).collect();
+        let held = vacancies.iter().filter(|(_, seen)| seen.elapsed() < settings.slot_hold);
+        let objection = held.min_by_key(|(_, seen)| **seen).map(|(vacancy, _)| vacancy.clone());
+        all.extend((!vacancies.is_empty()).then(|| (node.into(), vacancies)));
+        Ok(objection)
     }
+
+    /// The Machines whose pool or ledger names the node; all of them while that is not known.
+    async fn machines_of(&self, node: &str) -> Result<BTreeSet<String>, Error> {
+        let (Ok(pools), Ok(stocks)) = (believable(&self.cluster.pools), believable(&self.cluster.stocks))
+        else {
+            let all = Api::<Machine>::all(self.cluster.client.clone())
+                .list_metadata(&ListParams::default())
+                .await?;
+            return Ok(all.iter().map(ResourceExt::name_any).collect());
+        };
+        let pooled = pools
+            .list()
+            .into_iter()
+            .filter(|(_, record)| record.pool.members.iter().any(|member| member.name == node));
+        let in_ledger = stocks.list().into_iter().filter(|(_, stock)| stock.nodes.contains(node));
+        Ok(pooled
+            .filter_map(|(_, record)| record.pool.machine.clone())
+            .chain(in_ledger.map(|(key, _)| key.name().into()))
+            .collect())
+    }
+}
+
+async fn bound_to(cluster: Arc<Cluster>, node: String) -> kube::Result<Vec<Tracked>> {
+    Ok(cluster.list_pods(ListParams::default().fields(&format!("spec.nodeName={node}"))).await?.0)
+}
+
+async fn posts_of(cluster: Arc<Cluster>, name: String) -> kube::Result<Posts> {
+    let mut posts = Posts::new();
+    let machine = Api::<Machine>::all(cluster.client.clone()).get_opt(&name).await?;
+    let Some(machine) = machine.filter(|machine| machine.metadata.deletion_timestamp.is_none()) else {
+        return Ok(posts);
+    };
+    let (group, uid) =
+        (machine.labels().get(keys::GROUP).cloned().unwrap_or_default(), machine.uid().unwrap_or_default());
+    for slot in machine.status.into_iter().flat_map(|status| status.slots) {
+        if let Some(node) = slot.node.clone() {
+            posts.entry(node).or_default().push(Post {
+                group: group.clone(),
+                machine_uid: uid.clone(),
+                slot,
+            });
+        }
+    }
+    Ok(posts)
 }

@@ -3,6 +3,7 @@
 mod binding;
 mod guest;
 mod machine;
+mod shared_reads;
 
 use std::sync::Arc;
 

@@ -1,7 +1,7 @@
 //! Carries out the ledger's actions.
 
 use std::{
-    future::ready,
+    collections::VecDeque,
     time::{Duration, Instant},
 };
 
@@ -10,16 +10,17 @@ use kube::{
     Api,
     api::{ApiResource, DeleteParams, DynamicObject, Patch, PatchParams, PostParams, Preconditions},
 };
-use reconcile_core::Error;
+use reconcile_core::{Error, Lean};
 use serde_json::json;
 
 use super::{
     Observed,
     memory::{Freshness, Memory},
     plan::describe,
+    setbacks::Failure,
 };
 use crate::{
-    api::{Index, Pod},
+    api::{Index, Pod, Slot, SlotState},
     controller::{
         PARALLEL_WRITES,
         guest_writes::{GuestWriter, Promise, Written, unless_overtaken},
@@ -31,53 +32,66 @@ use crate::{
 const TIME_FOR_WRITES: Duration = Duration::from_millis(500);
 
 /// Returns whether it is done for now; otherwise there is more to do at once.
-pub(super) async fn carry_out(seen: &Observed<'_>, mut actions: Vec<Action>, memory: &mut Memory) -> bool {
+pub(super) async fn carry_out(
+    seen: &Observed<'_>,
+    mut actions: Vec<Action>,
+    ledger: &[Slot],
+    memory: &mut Memory,
+) -> Result<bool, Error> {
     // Adopting for a Machine that has just been deleted would hand the pods to the garbage collector.
-    if actions.iter().any(|action| matches!(action, Action::Adopt(_))) {
-        match seen.is_current().await {
-            Ok(true) => {}
-            Ok(false) => return true,
-            Err(error) => {
-                memory.failure = Some(error);
-                return true;
-            }
+    if actions.iter().any(|action| matches!(action, Action::Adopt(_))) && !seen.is_current().await? {
+        return Ok(true);
+    }
+    let mut held_back = Vec::new();
+    if memory.setbacks.failure().is_some() {
+        // Writes that keep failing, perhaps slowly, must starve neither hand-overs nor one another.
+        held_back = actions.split_off(actions.partition_point(|action| action.urgency() == 0));
+        fastrand::shuffle(&mut held_back);
+        if !ledger.iter().any(|slot| slot.state == SlotState::HandingOver && slot.node.is_some()) {
+            actions.append(&mut held_back);
         }
     }
-    if memory.failure.is_some() {
-        // Or writes that keep failing could use up the time of every pass.
-        let urgent = actions.partition_point(|action| action.urgency() == 0);
-        fastrand::shuffle(&mut actions[urgent..]);
-    }
-    let (started, wanted) = (Instant::now(), actions.len());
-    let in_time = stream::iter(actions)
-        .take_while(|action| ready(action.urgency() == 0 || started.elapsed() < TIME_FOR_WRITES));
+    let (started, mut untried) = (Instant::now(), VecDeque::from(actions));
+    let in_time = std::iter::from_fn(|| {
+        untried.pop_front_if(|action| action.urgency() == 0 || started.elapsed() < TIME_FOR_WRITES)
+    });
     let attempt = async |action: Action| (write(seen, &action).await, action);
-    let results: Vec<_> = in_time.map(attempt).buffered(PARALLEL_WRITES).collect().await;
+    let results: Vec<_> = stream::iter(in_time).map(attempt).buffered(PARALLEL_WRITES).collect().await;
 
-    let is_cut_short = results.len() < wanted;
-    memory.failure = None;
+    let (mut failures, mut has_benched) = (Vec::new(), false);
     for (written, action) in results {
         let (verb, target, detail) = describe(seen, &action);
-        match written {
-            Ok(None) => {}
+        let code = match &written {
             Ok(Some(version)) => {
                 tracing::debug!(detail, "{verb} {target}");
-                memory.freshness.wrote(&version);
+                memory.freshness.wrote(version);
+                continue;
             }
-            Err(error) => {
-                if !matches!(&error, kube::Error::Api(status) if status.code < 500) {
-                    memory.freshness = Freshness::Unknown;
-                }
-                let is_reservation =
-                    matches!(action, Action::Create { .. } | Action::Adopt(_) | Action::Delete(..));
-                let reason = if is_reservation { "ReservationFailed" } else { "GuestWriteFailed" };
-                memory
-                    .failure
-                    .get_or_insert(Error::from(error).context(reason, format!("cannot {verb} {target}")));
-            }
+            Ok(None) => Some(409),
+            Err(kube::Error::Api(status)) => Some(status.code),
+            Err(_) => None,
+        };
+        if code.is_none_or(|code| code >= 500) {
+            memory.freshness = Freshness::Unknown;
+        }
+        let is_reservation = matches!(action, Action::Create { .. } | Action::Adopt(_) | Action::Delete(..));
+        let reason = if is_reservation { "ReservationFailed" } else { "GuestWriteFailed" };
+        let error =
+            written.err().map(|error| Error::from(error).context(reason, format!("cannot {verb} {target}")));
+        // One tenant's pod does not make the Machine unready.
+        if let Action::Promise { guest, .. } | Action::Ungate(guest) = &action
+            && memory.setbacks.strike(guest, code)
+        {
+            let cause = error.map_or(format!("{target} keeps changing"), |error| error.message().into());
+            seen.pass.warn(reason, format!("{cause}; it is passed over for now"));
+            has_benched = true;
+        } else {
+            failures.extend(error.map(|error| Failure { target, code, error }));
         }
     }
-    !is_cut_short || memory.failure.is_some()
+    let is_done = untried.is_empty() || !failures.is_empty();
+    memory.setbacks.note(failures, untried.iter().chain(&held_back).map(|action| describe(seen, action).1));
+    Ok(is_done && !has_benched)
 }
 
 async fn write(seen: &Observed<'_>, action: &Action) -> Written {
@@ -103,8 +117,8 @@ async fn write(seen: &Observed<'_>, action: &Action) -> Written {
     }
 }
 
-fn reservations(seen: &Observed<'_>) -> Api<Pod> {
-    Api::namespaced(seen.cluster.client.clone(), &seen.cluster.settings.core_namespace)
+fn reservations(seen: &Observed<'_>) -> Api<Lean<Pod>> {
+    seen.cluster.pod_api(Some(&seen.cluster.settings.core_namespace))
 }
 
 async fn create(seen: &Observed<'_>, type_: &str, index: Index, pinned_to: Option<&str>) -> Written {
@@ -134,5 +148,5 @@ async fn delete(seen: &Observed<'_>, reservation: &Reservation, cause: Cause) ->
         ..DeleteParams::default()
     };
     let deleted = reservations(seen).delete(&reservation.life.name, &params).await;
-    unless_overtaken(deleted.map(|answer| answer.left().unwrap_or_default()))
+    unless_overtaken(deleted.map(|answer| answer.left().unwrap_or(Lean(Pod::default()))))
 }

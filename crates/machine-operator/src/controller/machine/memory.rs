@@ -10,7 +10,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::api::ListParams;
 use reconcile_core::Error;
 
-use super::{Observed, POLL};
+use super::{Observed, POLL, setbacks::Setbacks};
 use crate::{
     api::{Slot, SlotState, keys},
     cluster,
@@ -26,8 +26,7 @@ pub(super) struct Memory {
     /// Whether nothing of the predecessor's was left at the last look.
     pub is_taken_over: bool,
     pub unready_since: BTreeMap<String, Timestamp>,
-    /// The first error of the last pass that acted.
-    pub failure: Option<Error>,
+    pub setbacks: Setbacks,
     /// By the guest's UID.
     granted_at: HashMap<String, Instant>,
 }
@@ -60,51 +59,50 @@ pub(super) enum Freshness {
     /// At first, and after a write whose outcome is not known.
     #[default]
     Unknown,
-    /// It must reach the version of the last write.
+    /// It must reach this version. That of a write is worth waiting for; that of a list may never come.
     Behind {
         version: u128,
-        since: Instant,
+        written_at: Option<Instant>,
     },
     Current,
 }
 
 impl Freshness {
     pub fn wrote(&mut self, version: &str) {
+        let written_at = Some(Instant::now());
         *self = match (&*self, version.parse::<u128>()) {
             (Self::Unknown, _) | (_, Err(_)) => Self::Unknown,
             (Self::Behind { version: earlier, .. }, Ok(version)) => {
-                Self::Behind { version: version.max(*earlier), since: Instant::now() }
+                Self::Behind { version: version.max(*earlier), written_at }
             }
-            (Self::Current, Ok(version)) => Self::Behind { version, since: Instant::now() },
+            (Self::Current, Ok(version)) => Self::Behind { version, written_at },
         };
     }
 
     /// The group's pods; `None` if the pass should wait for a watch to catch up.
     pub async fn pods(&mut self, seen: &Observed<'_>) -> Result<Option<Vec<Arc<Tracked>>>, Error> {
         let (cache, group) = (&seen.cluster.pods, &seen.catalog.group);
-        let cached = || cluster::values(seen.pass.group(cache, group));
-        if let Self::Behind { version, since } = *self {
-            if cache.has_reached(&version.to_string()) {
+        // Read in any case, since that is what brings the pass back.
+        let cached = cluster::values(seen.pass.group(cache, group));
+        match *self {
+            Self::Current => return Ok(Some(cached)),
+            Self::Behind { version, .. } if cache.has_reached(&version.to_string()) => {
                 *self = Self::Current;
-            } else if since.elapsed() < POLL {
-                // Reading is what brings the pass back.
-                cached();
-                return Ok(None);
+                return Ok(Some(cached));
             }
+            Self::Behind { written_at: Some(at), .. } if at.elapsed() < POLL => return Ok(None),
+            _ => *self = Self::Unknown,
         }
-        if matches!(self, Self::Current) {
-            return Ok(Some(cached()));
-        }
-        *self = Self::Unknown;
-        cached();
         if !seen.is_current().await? {
             return Ok(None);
         }
-        let live =
+        let (live, version) =
             seen.cluster.list_pods(ListParams::default().labels(&format!("{}={group}", keys::GROUP))).await?;
         let live: Vec<_> = live.into_iter().map(Arc::new).collect();
-        if versions(&live) == versions(&cached()) {
+        if versions(&live) == versions(&cluster::values(cache.group(group))) {
             *self = Self::Current;
+        } else if let Some(version) = version.and_then(|version| version.parse().ok()) {
+            *self = Self::Behind { version, written_at: None };
         }
         Ok(Some(live))
     }

@@ -5,6 +5,7 @@ mod memory;
 mod observe;
 mod plan;
 mod pool;
+mod setbacks;
 mod take_over;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
@@ -60,7 +61,8 @@ impl Machines {
             return Ok(waiting.recheck_within(POLL));
         }
         let Some(pods) = memory.freshness.pods(seen).await? else { return Ok(Applied::deferred(POLL)) };
-        let view = seen.view(&pods, &[], &mut memory.unready_since);
+        let mut view = seen.view(&pods, &[], &mut memory.unready_since);
+        view.benched = memory.setbacks.benched(&view);
 
         let Decision { ledger, actions, due } = slots::decide(&view, &status.slots);
         let is_recording = ledger != status.slots && pass.status_wait().is_zero();
@@ -70,8 +72,8 @@ impl Machines {
 
         // A pass either writes the ledger or acts on the stored one, so neither rests on a view
         // that the other has outdated.
-        let is_unfinished = is_recording || !act::carry_out(seen, actions, memory).await;
-        let result = match (&memory.failure, seen.obstacle(&view)) {
+        let is_unfinished = is_recording || !act::carry_out(seen, actions, &status.slots, memory).await?;
+        let result = match (memory.setbacks.failure(), seen.obstacle(&view)) {
             (Some(failure), _) => Err(failure.clone().retry_within(LONGEST_RETRY)),
             (None, Some(obstacle)) => Err(obstacle),
             (None, None) => pool,
@@ -126,7 +128,7 @@ impl Reconciler for Machines {
     }
 
     async fn plan(&self, machine: &Machine, pass: &Pass) -> Result<Vec<PlannedChange>, Error> {
-        plan::changes(&Observed::of(&self.cluster, machine, pass)?).await
+        plan::changes(Observed::of(&self.cluster, machine, pass)?).await
     }
 
     fn forget(&self, key: &Key) {

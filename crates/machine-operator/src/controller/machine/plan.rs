@@ -1,6 +1,8 @@
 //! A Machine's changes, in words.
 
-use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use k8s_openapi::jiff::Timestamp;
 
 use reconcile_core::{Error, Key, PlannedChange};
 
@@ -13,15 +15,16 @@ use crate::{
     slots::{self, Action, Cause, Notice},
 };
 
-pub(super) async fn changes(seen: &Observed<'_>) -> Result<Vec<PlannedChange>, Error> {
-    let Observed { cluster, catalog, pass, .. } = seen;
+pub(super) async fn changes(mut seen: Observed<'_>) -> Result<Vec<PlannedChange>, Error> {
+    let mut changes = of_pool(&mut seen);
+    let seen @ Observed { cluster, catalog, pass, .. } = &seen;
     let leftovers = take_over::leftovers(seen).await?;
     let released: Vec<_> = leftovers.iter().map(|leftover| leftover.uid.clone()).collect();
-    let view =
-        seen.view(&cluster::values(cluster.pods.group(&catalog.group)), &released, &mut BTreeMap::new());
+    // As if nodes that are not ready had stayed so for the hold.
+    let mut unready_since = seen.nodes.keys().map(|name| (name.clone(), Timestamp::UNIX_EPOCH)).collect();
+    let view = seen.view(&cluster::values(cluster.pods.group(&catalog.group)), &released, &mut unready_since);
     seen.obstacle(&view).into_iter().for_each(|obstacle| pass.foresee(obstacle));
 
-    let mut changes = of_pool(seen);
     for leftover in leftovers.iter().filter(|leftover| !leftover.is_deleted) {
         let target = format!("{} {}/{}", leftover.kind, cluster.settings.core_namespace, leftover.name);
         changes.push(PlannedChange::new(
@@ -33,7 +36,9 @@ pub(super) async fn changes(seen: &Observed<'_>) -> Result<Vec<PlannedChange>, E
     // As if the ledger had been written.
     let stored = seen.machine.status.as_ref().map_or(&[][..], |status| &status.slots);
     let ledger = slots::decide(&view, stored).ledger;
-    for action in slots::decide(&view, &ledger).actions {
+    for action in
+        slots::decide(&view, &ledger).actions.into_iter().chain(slots::later_replacements(&view, &ledger))
+    {
         // A grant's later steps wait for its first, but the plan should show what they delete.
         let displaced = match &action {
             Action::Tell(..) => continue,
@@ -50,8 +55,8 @@ pub(super) async fn changes(seen: &Observed<'_>) -> Result<Vec<PlannedChange>, E
     Ok(changes)
 }
 
-/// The pool, and the marks that will follow from it.
-fn of_pool(seen: &Observed<'_>) -> Vec<PlannedChange> {
+/// The pool, and the marks that will follow from it. `seen` is left with its nodes so marked.
+fn of_pool(seen: &mut Observed<'_>) -> Vec<PlannedChange> {
     let name = pool_name(&seen.catalog.group);
     let target = |name: &str| format!("MachineNodePool {name}");
     let mut changes: Vec<_> =
@@ -74,6 +79,9 @@ fn of_pool(seen: &Observed<'_>) -> Vec<PlannedChange> {
     let survey = survey(&pool, &seen.nodes, &seen.pools);
     survey.obstacle().into_iter().for_each(|obstacle| seen.pass.foresee(obstacle));
     changes.extend(planned(&survey));
+    seen.nodes.extend(
+        survey.remarks.iter().map(|(node, _, remark)| (node.name.clone(), Arc::new(remark.applied_to(node)))),
+    );
     changes
 }
 
@@ -104,7 +112,8 @@ pub(super) fn describe(seen: &Observed<'_>, action: &Action) -> (&'static str, S
                 Cause::Misplaced => "its slot is moving",
                 Cause::Stranded => "its node is unreachable",
             };
-            ("delete", reservation(&pod.life.name), why.into())
+            let is_final = matches!(cause, Cause::HandOver | Cause::Surplus | Cause::Stranded);
+            (if is_final { "delete" } else { "replace" }, reservation(&pod.life.name), why.into())
         }
     }
 }
