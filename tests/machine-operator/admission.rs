@@ -143,6 +143,7 @@ async fn only_cheating_updates_are_refused_and_an_outage_stops_no_ordinary_pod()
     world.node("a", 8).await?;
     world.node("elsewhere", 8).await?;
     let machine = world.machine("lab", small_on(&["a"], 1)).await?;
+    wait_usage(&machine, "small", [1, 1, 0, 0]).await?;
     let running = world.cluster.apply(&guest("running", json!({}))).await?;
     wait_running(&running).await?;
     let gated =

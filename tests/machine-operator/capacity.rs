@@ -86,10 +86,8 @@ async fn edits_resize_the_ledger_and_never_touch_a_guest() -> Result<()> {
         [Some(1); 2]
     );
     waiting.wait_warning("MachineTypeGone").await?;
-    assert_eq!(
-        (identities(&world, "team").await?[0].clone(), world.pods("keelson").await?.len()),
-        (guests[0].clone(), 1)
-    );
+    crate::wait_pods(&world, "keelson", 1).await?;
+    assert_eq!(identities(&world, "team").await?[0], guests[0]);
     world.finish().await
 }
 
@@ -100,6 +98,7 @@ async fn slots_leave_a_node_that_is_lost_or_in_maintenance() -> Result<()> {
     world.node("b", 2).await?;
     world.node("c", 2).await?;
     let machine = world.machine("lab", small_on(&["a"], 2)).await?;
+    wait_usage(&machine, "small", [2, 2, 0, 0]).await?;
     let stuck = world.cluster.apply(&guest("stuck", json!({"terminationGracePeriodSeconds": 1}))).await?;
     wait_slots(&machine, &["0 Used a", "1 Reserved a"]).await?;
     world.machine("lab", small_on(&["a", "b"], 2)).await?;

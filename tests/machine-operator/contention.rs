@@ -37,8 +37,6 @@ async fn a_burst_of_fifty_guests_never_has_more_than_five_ungated() -> Result<()
     )
     .await?;
     wait_usage(&machine, "small", [5, 0, 5, 45]).await?;
-    let hand_overs = world.census.hand_overs();
-    assert!(hand_overs.len() == 5 && hand_overs.iter().all(|time| time.as_secs() < 5), "{hand_overs:?}");
     let urgent = world.cluster.apply(&guest("urgent", json!({"priorityClassName": "urgent"}))).await?;
     wait_told(&urgent, "NoFreeSlot").await?;
     let status_writes = world
@@ -119,7 +117,10 @@ async fn twenty_five_hand_overs_keep_their_slots_against_twenty_rivals_through_r
         wait_usage(&machine, "small", [5, 5, 0, 0]).await?;
         assert_eq!(world.census.bound("rival-"), [""; 0], "round {round}");
     }
-    println!("from the reservation's going to the guest's binding: {:.1?}", world.census.hand_overs());
+    let hand_overs = world.census.hand_overs();
+    println!("from the reservation's going to the guest's binding: {hand_overs:.1?}");
+    // The first round and the last have no restart to wait for.
+    assert!(hand_overs[..5].iter().chain(&hand_overs[20..]).all(|time| time.as_secs() < 5), "{hand_overs:?}");
     assert_eq!((world.census.bound("guest-").len(), world.census.bound("lab-small-").len()), (25, 30));
     assert_eq!(world.census.most_ungated("lab", "small"), 5);
     let mut denials = 0.0;

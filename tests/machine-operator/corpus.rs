@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use testbed::{
     corpus::{Corpus, crd_losses},
-    machine_world::{API, World, wait_usage},
+    machine_world::{API, GROUP, World, wait_usage},
 };
 
 use crate::{marks, take_over::take_over_under, wait_marks};
@@ -66,7 +66,8 @@ async fn every_machine_and_guest_deployment_works_unchanged() -> Result<()> {
     for (machine, guests, type_, slots) in cases {
         let machine = cluster.apply(&manifest(machine)?).await?;
         wait_usage(&machine, type_, [slots, slots, 0, 0]).await?;
-        machine.wait_ready().await?;
+        let group =
+            machine.wait_ready().await?["metadata"]["labels"][GROUP].as_str().unwrap_or_default().to_owned();
         if let Some(guests) = guests {
             // What `kubectl apply -n` does with a manifest that names no namespace.
             let mut guests: Value = manifest(guests)?;
@@ -85,11 +86,8 @@ async fn every_machine_and_guest_deployment_works_unchanged() -> Result<()> {
         for (before, node) in &nodes {
             wait_marks(node, before).await?;
         }
-        world.idle().await?;
-        assert_eq!(
-            (cluster.list("v1", "Pod").await?, cluster.list(API, "MachineNodePool").await?),
-            (vec![], vec![])
-        );
+        crate::wait_pods(&world, "keelson", 0).await?;
+        cluster.object(API, "MachineNodePool", &format!("{group}-node-pool")).wait_gone().await?;
     }
     world.finish().await
 }

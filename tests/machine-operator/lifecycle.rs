@@ -110,8 +110,9 @@ async fn a_slot_is_reserved_used_and_refilled_and_deletion_leaves_the_node_as_it
     wait_marks(&node, &before).await?;
     third.wait_warning("MachineTypeGone").await?;
     cluster.object(REGISTRATION, "ValidatingWebhookConfiguration", GUARD).wait_gone().await?;
+    crate::wait_pods(&world, "keelson", 0).await?;
+    cluster.object(API, "MachineNodePool", "lab-node-pool").wait_gone().await?;
     world.idle().await?;
-    assert_eq!((world.pods("keelson").await?, cluster.list(API, "MachineNodePool").await?), (vec![], vec![]));
     assert_eq!(third.read().await?["spec"]["schedulingGates"], json!([{"name": SLOT}]));
     assert!(
         notebook.read().await?["metadata"]["deletionTimestamp"].is_null()

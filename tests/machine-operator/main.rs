@@ -97,6 +97,14 @@ async fn wait_marks(node: &Object, expected: &Value) -> Result<()> {
     .await
 }
 
+async fn wait_pods(world: &World, namespace: &str, number: usize) -> Result<()> {
+    world
+        .pod(&format!("{namespace}/"))
+        .wait(&format!("to number {number}"), |list| list["items"].as_array().map(Vec::len) == Some(number))
+        .await
+        .map(drop)
+}
+
 /// Names and UIDs.
 async fn identities(world: &World, namespace: &str) -> Result<Vec<(Value, Value)>> {
     let pods = world.pods(namespace).await?;

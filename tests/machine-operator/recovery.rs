@@ -155,20 +155,22 @@ async fn a_lost_reply_to_any_write_changes_nothing() -> Result<()> {
 
 #[tokio::test]
 async fn a_lost_ledger_a_blind_watch_and_a_restore_in_any_order_restart_nothing() -> Result<()> {
-    let mut world = World::start(json!({})).await?;
+    let mut world = World::start(json!({"webhook": {"failurePolicy": "Ignore"}})).await?;
     let node = world.node("a", 8).await?;
     let machine = world.machine("lab", small_on(&["a"], 3)).await?;
     wait_usage(&machine, "small", [3, 3, 0, 0]).await?;
 
     // The operator sees neither its own writes to pods nor anybody's, and must not repeat any.
+    machine.annotate("keelson.dev/paused", "true").await?;
+    machine.wait_condition("Paused", true, "").await?;
     let first = world.cluster.apply(&guest("first", json!({}))).await?;
-    wait_usage(&machine, "small", [3, 2, 0, 1]).await?;
+    world.idle().await?;
     world
         .operator
         .traffic
         .fail_while(|call| call.path.contains("/pods?") && call.path.contains("watch=true"));
     world.operator.traffic.end_watches();
-    machine.annotate("wake", "up").await?;
+    machine.annotate("keelson.dev/paused", Value::Null).await?;
     wait_running(&first).await?;
     world.operator.traffic.heal();
     wait_usage(&machine, "small", [3, 2, 1, 0]).await?;
@@ -185,7 +187,8 @@ async fn a_lost_ledger_a_blind_watch_and_a_restore_in_any_order_restart_nothing(
     let pool = world.cluster.object(API, "MachineNodePool", "lab-node-pool");
     let objects =
         [machine.clone(), pool.clone(), world.pod("keelson/lab-small-1"), world.pod("keelson/lab-small-2")];
-    for order in [[0, 1, 2, 3], [3, 2, 1, 0], [2, 0, 3, 1]] {
+    // Beneath a running operator, whatever comes after the Machine may have been made anew by then.
+    for (order, is_running) in [([0, 1, 2, 3], false), ([3, 2, 1, 0], true), ([2, 0, 3, 1], true)] {
         world.idle().await?;
         let backups = futures::future::try_join_all(objects.iter().map(Object::backup)).await?;
         world.stop().await?;
@@ -194,10 +197,15 @@ async fn a_lost_ledger_a_blind_watch_and_a_restore_in_any_order_restart_nothing(
             object.delete().await?;
             object.wait_gone().await?;
         }
-        world.add_replica().await?;
+        if is_running {
+            world.add_replica().await?;
+        }
         let before = world.operator.traffic.writes().len();
         for position in order {
             objects[position].create(&backups[position]).await?;
+        }
+        if !is_running {
+            world.add_replica().await?;
         }
         let uid = wait_usage(&machine, "small", [3, 2, 1, 0]).await?["metadata"]["uid"].take();
         machine.wait_ready().await?;
@@ -214,6 +222,7 @@ async fn a_lost_ledger_a_blind_watch_and_a_restore_in_any_order_restart_nothing(
                     || call.path.contains("/nodes/")),
             "{writes:#?}"
         );
+        assert!(order[0] == 2 || !writes.iter().any(|call| call.method == "POST"), "{writes:#?}");
         assert_eq!((world.pods("keelson").await?.len(), marks(&node).await?), (2, marked.clone()));
     }
     assert_eq!(world.census.bound("first").len(), 1);

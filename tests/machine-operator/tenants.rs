@@ -28,7 +28,9 @@ kind: ValidatingAdmissionPolicy
 metadata: {name: frozen}
 spec:
   matchConstraints:
-    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods], resourceNames: [frozen]}]
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods], resourceNames: [frozen]}
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/status], resourceNames: [mute]}
   validations: [{expression: "false", message: this pod is frozen}]
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -50,25 +52,28 @@ spec: {policyName: frozen, validationActions: [Deny]}
         Ok(())
     })
     .await?;
+    // It fits nowhere, and cannot be told so.
+    cluster.apply(&guest("mute", json!({"nodeSelector": {"zone": "none"}}))).await?;
     let patient = cluster.apply(&guest("patient", json!({}))).await?;
 
     world.stop().await?;
     world.add_replica().await?;
     world.machine("lab", small_on(&["a"], 1)).await?;
     wait_running(&patient).await?;
-    assert_eq!(condition(&wait_usage(&machine, "small", [1, 0, 1, 2]).await?, "Ready")["status"], "True");
+    assert_eq!(condition(&wait_usage(&machine, "small", [1, 0, 1, 3]).await?, "Ready")["status"], "True");
     let warnings = json!(machine.events("GuestWriteFailed").await?).to_string();
-    assert!(
-        warnings.contains("cannot grant Pod team/crammed") && warnings.contains("this pod is frozen"),
-        "{warnings}"
-    );
+    for text in
+        ["cannot grant Pod team/crammed", "cannot ungate Pod team/frozen", "cannot inform Pod team/mute"]
+    {
+        assert!(warnings.contains(text), "{text}: {warnings}");
+    }
     frozen.delete().await?;
     world.finish().await
 }
 
 #[tokio::test]
 async fn reservations_that_are_refused_are_reported_once_and_made_when_they_can_be() -> Result<()> {
-    let world = World::start(json!({"slots": {"hold": "8s"}})).await?;
+    let world = World::start(json!({"slots": {"hold": "15s"}})).await?;
     world.node("a", 8).await?;
     let look_alike = world
         .cluster
@@ -108,6 +113,15 @@ async fn reservations_that_are_refused_are_reported_once_and_made_when_they_can_
 
     let rejected = json!({"phase": "Failed", "reason": "UnexpectedAdmissionError", "message": "Pod was rejected: Allocate failed"});
     wait_running(&look_alike).await?;
+    let created = async |pod: &testbed::Object| {
+        anyhow::Ok(
+            pod.read().await?["metadata"]["creationTimestamp"]
+                .as_str()
+                .unwrap_or_default()
+                .parse::<jiff::Timestamp>()?,
+        )
+    };
+    let first_made = created(&look_alike).await?;
     look_alike.patch_status(rejected).await?;
     assert!(
         machine
@@ -116,5 +130,6 @@ async fn reservations_that_are_refused_are_reported_once_and_made_when_they_can_
             .ends_with("Pod was rejected: Allocate failed")
     );
     wait_usage(&machine, "small", [4, 4, 0, 0]).await?;
+    assert!(created(&look_alike).await?.duration_since(first_made).as_secs() >= 15);
     world.finish().await
 }

@@ -15,6 +15,8 @@ pub const STATE: &str = "imperator.tenzen-y.io/node-pool";
 /// The taint of a node that has several types.
 pub const GROUP_TAINT: &str = "keelson.dev/machine-group";
 
+pub const HOSTNAME: &str = "kubernetes.io/hostname";
+
 /// On namespaces. It has no `-y`, as the predecessor spelled it.
 pub const OPT_IN: &str = "imperator.tenzen.io/inject-resource";
 pub const OPTED_IN: &str = "enabled";

@@ -58,8 +58,12 @@ impl<'a> GuestWriter<'a> {
     }
 
     /// Ours is its only gate.
-    pub async fn ungate(&self) -> Written {
-        self.patch(json!({"spec": {"schedulingGates": null}})).await
+    pub async fn ungate(&self, hostname: Option<&str>) -> Written {
+        let mut patch = json!({"spec": {"schedulingGates": null}});
+        if let Some(hostname) = hostname {
+            patch["spec"]["nodeSelector"] = json!({keys::HOSTNAME: hostname});
+        }
+        self.patch(patch).await
     }
 
     pub async fn annotate(&self, index: Index) -> Written {

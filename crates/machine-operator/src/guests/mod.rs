@@ -9,6 +9,7 @@ mod update;
 use std::{collections::BTreeMap, sync::Arc};
 
 pub use demand::requests;
+use serde::Deserialize;
 use serde_json::Value;
 pub use shape::{place, set_resources};
 pub use update::forbidden_change;
@@ -91,7 +92,7 @@ impl Arrival<'_> {
         if !spec.resources.requests.is_empty() || !spec.resources.limits.is_empty() {
             return Err(format!("a guest cannot set spec.resources; it gets those of {}", size.name));
         }
-        Placement::of(spec)?;
+
         let mut warnings = Vec::new();
         let container = self.sized_container(&mut warnings)?;
         for (resource, asked) in demand::effective(spec, container, &size.resources)? {
@@ -111,6 +112,7 @@ impl Arrival<'_> {
         }
         self.check_supply()?;
         shape::make_guest(raw, spec, container, &self.catalog.group, size);
+        Placement::of(&PodSpec::deserialize(&raw["spec"]).map_err(|error| error.to_string())?)?;
         Ok(warnings)
     }
 

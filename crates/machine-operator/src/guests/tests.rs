@@ -1,4 +1,3 @@
-use serde::Deserialize;
 use serde_json::json;
 
 use super::*;
@@ -107,7 +106,7 @@ fn a_pod_that_cannot_be_served_is_told_why_and_what_there_is() {
         (json!({"spec": {"nodeName": "a"}}), "a guest cannot set spec.nodeName"),
         (json!({"spec": {"resources": {"limits": {"cpu": "1"}}}}), "a guest cannot set spec.resources"),
         (
-            json!({"spec": {"tolerations": vec![json!({}); 1001]}}),
+            json!({"spec": {"tolerations": vec![json!({}); 999]}}),
             "a guest's node selector, node affinity and tolerations may have 1000",
         ),
         (json!({"spec": {"containers": []}}), "the pod has no container"),

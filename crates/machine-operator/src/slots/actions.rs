@@ -3,7 +3,7 @@
 use std::{collections::HashSet, sync::Arc};
 
 use super::{Guest, Reservation, View, advance::Book};
-use crate::api::{Index, Slot, SlotState};
+use crate::api::{Index, Slot, SlotState, keys};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
@@ -13,7 +13,11 @@ pub enum Action {
         index: Index,
         node: String,
     },
-    Ungate(Arc<Guest>),
+    /// With a `hostname`, it also confines the guest to the node that has that label.
+    Ungate {
+        guest: Arc<Guest>,
+        hostname: Option<String>,
+    },
     /// Clears the annotation and the nomination, which also fails any `Ungate` that is still on its way.
     Withdraw(Arc<Guest>),
     /// Notes an ungated guest's slot on it, for the day that the ledger is lost.
@@ -108,27 +112,50 @@ impl Action {
     /// Lower goes first. At 0, capacity is lying vacant or a guest is waiting on it.
     pub fn urgency(&self) -> u8 {
         match self {
-            Self::Promise { .. } | Self::Ungate(_) | Self::Withdraw(_) => 0,
-            Self::Create { pinned_to: Some(_), .. } | Self::Delete(_, Cause::HandOver) => 0,
+            Self::Promise { .. } | Self::Ungate { .. } | Self::Withdraw(_) => 0,
+            Self::Create { pinned_to: Some(_), .. } | Self::Delete(_, Cause::HandOver | Cause::Ended) => 0,
             Self::Create { .. } | Self::Delete(..) | Self::Adopt(_) => 1,
             Self::Annotate { .. } | Self::Tell(..) => 2,
         }
     }
 }
 
-/// The nodes on which the scheduler counts a slot twice, for its guest and for its reservation.
-pub(super) fn crowded_nodes<'a>(books: &'a [Book<'_>]) -> HashSet<&'a str> {
-    let crowded = books.iter().flat_map(|book| {
-        let is_twice = |slot: &&Slot| {
-            book.reservations.contains_key(&slot.index)
-                && book.guest_of(slot).is_some_and(|guest| guest.is_promised())
-        };
-        book.slots.values().filter(is_twice)
-    });
-    crowded.filter_map(|slot| slot.node.as_deref()).collect()
+/// The nodes on which slots of any type are changing hands.
+#[derive(Default)]
+pub(super) struct Traffic<'a> {
+    in_transit: HashSet<&'a str>,
+    /// Where the scheduler counts a slot twice, for its guest and for its reservation.
+    crowded: HashSet<&'a str>,
 }
 
-pub(super) fn of_book(book: &Book<'_>, crowded: &HashSet<&str>) -> Vec<Action> {
+impl<'a> Traffic<'a> {
+    pub fn of(books: &'a [Book<'_>]) -> Self {
+        let mut traffic = Self::default();
+        for (book, slot) in books.iter().flat_map(|book| book.slots.values().map(move |slot| (book, slot))) {
+            let node = slot.node.as_deref();
+            if matches!(slot.state, SlotState::HandingOver | SlotState::Refilling) {
+                traffic.in_transit.extend(node);
+            }
+            if book.reservations.contains_key(&slot.index)
+                && book.guest_of(slot).is_some_and(|guest| guest.is_promised())
+            {
+                traffic.crowded.extend(node);
+            }
+        }
+        traffic
+    }
+
+    /// The scheduler may send a guest to another slot's vacancy, where the guard refuses it, and
+    /// each refusal doubles its back-off. A pin prevents that but cannot be undone, so it is used only then.
+    fn pin(&self, view: &View, guest: &Guest, node: &str) -> Option<String> {
+        let mut others = self.in_transit.iter().filter(|other| **other != node);
+        let could_stray = others
+            .any(|other| view.ready_host(Some(other), &guest.type_).is_some_and(|other| guest.fits(other)));
+        view.hosts.get(node)?.node.labels.get(keys::HOSTNAME).filter(|_| could_stray).cloned()
+    }
+}
+
+pub(super) fn of_book(book: &Book<'_>, traffic: &Traffic<'_>) -> Vec<Action> {
     let stands = |uid: &str| {
         let holds = |index| {
             book.stored.get(index).and_then(|slot| slot.guest.as_ref()).is_some_and(|guest| guest.uid == uid)
@@ -144,9 +171,12 @@ pub(super) fn of_book(book: &Book<'_>, crowded: &HashSet<&str>) -> Vec<Action> {
 
     for slot in book.slots.values().filter(|slot| book.stored.get(&slot.index) == Some(slot)) {
         match book.guest_of(slot) {
-            Some(guest) if guest.is_gated() => actions.extend(hand_over(book, slot, guest, may_ungate)),
+            Some(guest) if guest.is_gated() => actions.extend(
+                hand_over(book, slot, guest, traffic)
+                    .filter(|step| may_ungate || !matches!(step, Action::Ungate { .. })),
+            ),
             Some(guest) => actions.extend(seated(book, slot, guest)),
-            None => actions.extend(idle(book, slot, crowded)),
+            None => actions.extend(idle(book, slot, traffic)),
         }
     }
     let is_complete = book.slots.keys().eq(book.stored.keys());
@@ -176,7 +206,7 @@ pub fn later_replacements(view: &View, ledger: &[Slot]) -> Vec<Action> {
 }
 
 /// The next step only: each waits until the one before it shows in the view.
-fn hand_over(book: &Book<'_>, slot: &Slot, guest: &Arc<Guest>, may_ungate: bool) -> Option<Action> {
+fn hand_over(book: &Book<'_>, slot: &Slot, guest: &Arc<Guest>, traffic: &Traffic<'_>) -> Option<Action> {
     let node = slot.node.clone().filter(|_| book.standing.contains(&slot.index))?;
     if guest.index() != Some(slot.index) {
         return Some(Action::Promise { guest: guest.clone(), index: slot.index, node });
@@ -184,7 +214,7 @@ fn hand_over(book: &Book<'_>, slot: &Slot, guest: &Arc<Guest>, may_ungate: bool)
     match book.reservations.get(&slot.index) {
         // Ungated any sooner, the guest would fail to fit and lose its nomination.
         Some(reservation) => delete(book.view, reservation, Cause::HandOver),
-        None => may_ungate.then(|| Action::Ungate(guest.clone())),
+        None => Some(Action::Ungate { guest: guest.clone(), hostname: traffic.pin(book.view, guest, &node) }),
     }
 }
 
@@ -203,13 +233,13 @@ fn seated(book: &Book<'_>, slot: &Slot, guest: &Arc<Guest>) -> impl Iterator<Ite
         .chain(reservation.and_then(|reservation| delete(book.view, reservation, Cause::Surplus)))
 }
 
-fn idle(book: &Book<'_>, slot: &Slot, crowded: &HashSet<&str>) -> Option<Action> {
+fn idle(book: &Book<'_>, slot: &Slot, traffic: &Traffic<'_>) -> Option<Action> {
     let can_create = !book.offer.lacks_class;
     let Some(reservation) = book.reservations.get(&slot.index) else {
         let is_free = !book.view.taken.contains(&(slot.type_.clone(), slot.index));
         // One that finds no room, and has the priority, evicts somebody.
         let could_evict = book.offer.size.priority_class.is_some()
-            && slot.node.as_deref().is_some_and(|node| crowded.contains(node));
+            && slot.node.as_deref().is_some_and(|node| traffic.crowded.contains(node));
         return (can_create && is_free && !could_evict).then(|| Action::Create {
             type_: slot.type_.clone(),
             index: slot.index,

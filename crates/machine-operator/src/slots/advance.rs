@@ -56,7 +56,7 @@ impl<'a> Book<'a> {
         book.slots = book.stored.iter().map(|(index, slot)| (*index, book.follow(slot))).collect();
         book.seat_unrecorded_guests();
         book.resize();
-        book.replace_one_stale();
+
         book
     }
 
@@ -153,7 +153,7 @@ impl<'a> Book<'a> {
         let node =
             slot.node.as_deref().filter(|node| self.view.ready_host(Some(node), self.type_()).is_some());
         // Guarding a node whose kubelet turns the reservation away would only block other pods.
-        let is_rejected = self.reservations.get(&slot.index).is_some_and(|pod| pod.rejected_at.is_some());
+        let is_rejected = self.reservations.get(&slot.index).is_some_and(|pod| self.view.is_resting(pod));
         let has_given_up = is_rejected || (slot.state == Refilling && self.view.is_overdue(slot));
         let refill_on = node.filter(|_| !has_given_up && !self.was_preempted(slot));
         let is_being_replaced =
@@ -227,7 +227,7 @@ impl<'a> Book<'a> {
         }
     }
 
-    fn replace_one_stale(&mut self) {
+    pub fn replace_one_stale(&mut self) {
         if self.slots.values().any(|slot| slot.state == Refilling) {
             return;
         }

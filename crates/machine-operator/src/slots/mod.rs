@@ -38,12 +38,15 @@ pub fn decide(view: &View, stored: &[Slot]) -> Decision {
     let mut books: Vec<_> =
         view.offers.iter().map(|offer| advance::Book::advance(view, offer, stored)).collect();
     let waiting = queue::grant(view, &mut books);
+    // After the grants, which a long line of replacements would otherwise keep from their nodes.
+    books.iter_mut().for_each(advance::Book::replace_one_stale);
 
-    let crowded = actions::crowded_nodes(&books);
-    let mut actions: Vec<_> = books.iter().flat_map(|book| actions::of_book(book, &crowded)).collect();
+    let traffic = actions::Traffic::of(&books);
+    let mut actions: Vec<_> = books.iter().flat_map(|book| actions::of_book(book, &traffic)).collect();
     actions.extend(actions::for_removed_types(view));
     let untold = waiting.into_iter().filter(|(guest, notice)| !guest.was_told(notice));
     actions.extend(untold.map(|(guest, notice)| Action::Tell(guest.clone(), notice)));
+    actions.retain(|action| !matches!(action, Action::Tell(guest, _) | Action::Annotate { guest, .. } if view.is_benched(guest)));
     actions.sort_by_key(Action::urgency);
 
     let frozen = stored.iter().filter(|slot| view.frozen.contains(&slot.type_)).cloned();

@@ -97,10 +97,9 @@ fn covers(amounts: &Resources, wanted: &Resources) -> bool {
 /// reservation is still there, the scheduler counts both, so that nothing else fits.
 fn blocks_node(book: &Book<'_>, slot: &Slot) -> bool {
     match slot.state {
-        SlotState::HandingOver => !book.view.is_overdue(slot),
         // A refill of priority would answer that by evicting somebody.
-        SlotState::Refilling => book.offer.size.priority_class.is_some(),
-        _ => false,
+        SlotState::Refilling => book.offer.size.priority_class.is_some() && !book.offer.lacks_class,
+        _ => book.view.is_handing_over(slot),
     }
 }
 

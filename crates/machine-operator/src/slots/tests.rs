@@ -34,7 +34,7 @@ pub fn offer(available: usize, fingerprint: &str) -> Offer {
 
 pub fn host(name: &str, is_member: bool) -> Host {
     let marks = is_member.then(|| (keys::of_type(TYPE), GROUP.into()));
-    let labels = marks.into_iter().chain([("name".into(), name.into())]).collect();
+    let labels = marks.into_iter().chain([(keys::HOSTNAME.into(), name.into())]).collect();
     let node = Arc::new(Node { name: name.into(), labels, ..Node::default() });
     Host { node, types: is_member.then(|| TYPE.into()).into_iter().collect(), ..Host::default() }
 }
@@ -141,7 +141,11 @@ impl Scene {
     fn actions(&self) -> Vec<String> {
         let words = |action| match action {
             Action::Promise { guest, index, node } => format!("promise {} {index} {node}", guest.life.name),
-            Action::Ungate(guest) => format!("ungate {}", guest.life.name),
+            Action::Ungate { guest, hostname } => format!(
+                "ungate {}{}",
+                guest.life.name,
+                hostname.map(|node| format!(" on {node}")).unwrap_or_default()
+            ),
             Action::Withdraw(guest) => format!("withdraw {}", guest.life.name),
             Action::Annotate { guest, index } => format!("annotate {} {index}", guest.life.name),
             Action::Tell(guest, notice) => format!("tell {} {notice:?}", guest.life.name),
@@ -465,6 +469,12 @@ fn a_reservation_that_its_kubelet_rejects_is_tried_again_only_after_the_hold() {
     assert_eq!(decide(&scene.view, &scene.ledger).due, Some(at(1000 + HOLD)));
     scene.wait(HOLD);
     assert_eq!(scene.actions(), ["delete 0 Ended"]);
+
+    // One that had been running is simply lost.
+    scene.reserve(0, Some("a"));
+    scene.step();
+    (scene.reservation(0).is_live, scene.reservation(0).rejected_at) = (false, Some(at(1000)));
+    assert_eq!(scene.step(), ["0 Refilling a"]);
 }
 
 #[test]
@@ -505,4 +515,16 @@ fn only_the_next_guest_of_a_namespace_at_its_limit_waits_for_a_slot() {
     scene.view.offers[0].size.namespace_limits = vec![(Selector::default(), 1)];
     ["one", "two"].into_iter().for_each(|name| scene.add(gated(name)));
     assert_eq!(scene.actions(), ["tell one NoFreeSlot", "tell two NamespaceLimit(1)"]);
+}
+
+#[test]
+fn a_guest_is_pinned_only_while_another_vacancy_could_lead_it_astray() {
+    let mut scene = Scene::with_slots_on(&["a", "b"]);
+    scene.add(gated("g"));
+    scene.step();
+    scene.guest("g").slot = Some("0".into());
+    scene.remove_reservation(0);
+    assert_eq!(scene.actions(), ["ungate g"]);
+    scene.remove_reservation(1);
+    assert_eq!(scene.actions(), ["ungate g on a"]);
 }

@@ -69,6 +69,10 @@ impl View {
         since.checked_add(self.hold).unwrap_or(Timestamp::MAX)
     }
 
+    pub fn is_handing_over(&self, slot: &Slot) -> bool {
+        slot.state == SlotState::HandingOver && slot.node.is_some() && !self.is_overdue(slot)
+    }
+
     pub(super) fn is_overdue(&self, slot: &Slot) -> bool {
         self.end_of_hold(slot.since.0) <= self.now
     }
@@ -102,10 +106,14 @@ impl View {
     pub(super) fn may_hand_over_to(&self, guest: &Guest) -> bool {
         guest.life.deadline.is_none()
             && self.tenants.contains_key(&guest.namespace)
-            && self.benched.get(&guest.life.uid).is_none_or(|since| self.end_of_hold(*since) <= self.now)
+            && !self.is_benched(guest)
     }
 
-    /// Whether a kubelet has turned the reservation away too recently for another to be tried.
+    pub(super) fn is_benched(&self, guest: &Guest) -> bool {
+        self.benched.get(&guest.life.uid).is_some_and(|since| self.now < self.end_of_hold(*since))
+    }
+
+    /// Whether a kubelet has turned the reservation away, and it is too young for another to be tried.
     pub(super) fn is_resting(&self, reservation: &Reservation) -> bool {
         reservation.rejected_at.is_some_and(|at| self.now < self.end_of_hold(at))
     }

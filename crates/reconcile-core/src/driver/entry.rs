@@ -24,7 +24,6 @@ pub(super) struct Undecodable {
 
 impl<K: Managed> Entry<K> {
     pub fn decode(mut object: DynamicObject) -> Self {
-        object.metadata.managed_fields = None;
         if let Some(annotations) = &mut object.metadata.annotations {
             annotations.remove(LAST_APPLIED);
         }

@@ -42,7 +42,7 @@ use tracing::Instrument;
 use versions::Versions;
 
 use crate::{
-    Cache, Key, Manager, Reconciler, Waker, Watch, cache::LONGEST_RETRY, cli::Scope, manager::Watched,
+    Cache, Key, Lean, Manager, Reconciler, Waker, Watch, cache::LONGEST_RETRY, cli::Scope, manager::Watched,
     plan::ObjectPlan, telemetry::ControllerMetrics,
 };
 
@@ -125,7 +125,7 @@ impl<R: Reconciler> Driver<R> {
         }
     }
 
-    fn api(&self, key: &Key) -> Api<DynamicObject> {
+    fn api(&self, key: &Key) -> Api<Lean<DynamicObject>> {
         match key.namespace() {
             "" => Api::all_with(self.client.clone(), &self.resource),
             namespace => Api::namespaced_with(self.client.clone(), namespace, &self.resource),
@@ -150,7 +150,7 @@ impl<R: Reconciler> Driver<R> {
                 entry.has_pruned_status() && self.in_scope(entry) && !entry.is_paused() && !entry.is_deleted()
             });
             if let Some((sample, _)) = pruned.first()
-                && let Ok(live) = self.api(sample).get(sample.name()).await
+                && let Ok(Lean(live)) = self.api(sample).get(sample.name()).await
                 && !Entry::<R::Object>::decode(live).has_pruned_status()
             {
                 self.queue.update(|queue, now| pruned.iter().for_each(|(key, _)| queue.add(key, now)));

@@ -10,11 +10,11 @@ use kube::{
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::{CommonStatus, Error, Status};
+use crate::{CommonStatus, Error, Lean, Status};
 
 /// An object as the API server last confirmed it. Every write is conditional on that version.
 pub(crate) struct Stored {
-    api: Api<DynamicObject>,
+    api: Api<Lean<DynamicObject>>,
     name: String,
     generation: Option<i64>,
     version: Option<String>,
@@ -30,7 +30,7 @@ pub(crate) struct Stored {
 }
 
 impl Stored {
-    pub fn new<S: Status>(api: Api<DynamicObject>, meta: &ObjectMeta, status: &S) -> Self {
+    pub fn new<S: Status>(api: Api<Lean<DynamicObject>>, meta: &ObjectMeta, status: &S) -> Self {
         Self {
             api,
             name: meta.name.clone().unwrap_or_default(),
@@ -59,7 +59,7 @@ impl Stored {
         let patch = json!({"metadata": {"resourceVersion": self.version, "finalizers": finalizers}});
         self.in_doubt = true;
         match self.api.patch(&self.name, &PatchParams::default(), &Patch::Merge(patch)).await {
-            Ok(object) => self.confirm(&object),
+            Ok(Lean(object)) => self.confirm(&object),
             Err(kube::Error::Api(status)) if status.is_not_found() && !wanted => {}
             Err(error) => {
                 return Err(
@@ -91,13 +91,14 @@ impl Stored {
             Patch::Merge(json!({"metadata": {"resourceVersion": self.version}, "status": difference}));
         // Ask whether pruning would leave anything of the change.
         if self.common().is_pruned() {
-            let dry = self.api.patch_status(&self.name, &PatchParams::default().dry_run(), &patch).await?;
+            let Lean(dry) =
+                self.api.patch_status(&self.name, &PatchParams::default().dry_run(), &patch).await?;
             if dry.data.get("status") == Some(&self.status) {
                 return Ok(());
             }
         }
         self.in_doubt = true;
-        let object = self.api.patch_status(&self.name, &PatchParams::default(), &patch).await?;
+        let Lean(object) = self.api.patch_status(&self.name, &PatchParams::default(), &patch).await?;
         self.confirm(&object);
         self.status = status;
         Ok(())

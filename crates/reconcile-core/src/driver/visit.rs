@@ -13,8 +13,8 @@ use serde::Deserialize;
 
 use super::{Driver, Pass, entry::Entry, events::Note, queue::Next, report::Ending, retry, stored::Stored};
 use crate::{
-    Availability, CommonStatus, Error, Finalizer, Key, PlannedChange, Reconciler, cache::qualified_plural,
-    telemetry::Trouble,
+    Availability, CommonStatus, Error, Finalizer, Key, Lean, PlannedChange, Reconciler,
+    cache::qualified_plural, telemetry::Trouble,
 };
 
 /// What the driver remembers of an object between passes.
@@ -90,7 +90,7 @@ impl<R: Reconciler> Driver<R> {
         let cache_lags = self.versions.lock().begin(key, entry.version());
         // No watch tells of a new CRD, which changes how a stored status reads.
         if cache_lags || entry.has_pruned_status() || matches!(availability, Availability::Unreadable(_)) {
-            let Some(live) = self.api(key).get_opt(key.name()).await? else { return Ok(None) };
+            let Some(Lean(live)) = self.api(key).get_opt(key.name()).await? else { return Ok(None) };
             entry = Arc::new(Entry::decode(live));
         }
         self.versions.lock().saw(key, [entry.version().into()], false);
@@ -209,5 +209,19 @@ impl<R: Reconciler> Driver<R> {
             Entry::Decoded(object) => self.isolated(self.reconciler.plan(object, pass)).await,
             Entry::Undecodable(object) => Err(object.error.clone()),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_gap_between_status_writes_widens_while_they_fail() {
+        let minutes = |failed_writes| {
+            let history = History { last_write: Some(Instant::now()), failed_writes, ..History::default() };
+            history.status_wait(Duration::from_secs(60)).as_secs().div_ceil(60)
+        };
+        assert_eq!([0, 1, 2, 3, u32::MAX].map(minutes), [1, 1, 2, 4, 16]);
     }
 }

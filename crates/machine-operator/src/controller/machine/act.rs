@@ -17,10 +17,10 @@ use super::{
     Observed,
     memory::{Freshness, Memory},
     plan::describe,
-    setbacks::Failure,
+    setbacks::{Benching, Failure},
 };
 use crate::{
-    api::{Index, Pod, Slot, SlotState},
+    api::{Index, Pod},
     controller::{
         PARALLEL_WRITES,
         guest_writes::{GuestWriter, Promise, Written, unless_overtaken},
@@ -35,7 +35,7 @@ const TIME_FOR_WRITES: Duration = Duration::from_millis(500);
 pub(super) async fn carry_out(
     seen: &Observed<'_>,
     mut actions: Vec<Action>,
-    ledger: &[Slot],
+    is_handing_over: bool,
     memory: &mut Memory,
 ) -> Result<bool, Error> {
     // Adopting for a Machine that has just been deleted would hand the pods to the garbage collector.
@@ -47,7 +47,7 @@ pub(super) async fn carry_out(
         // Writes that keep failing, perhaps slowly, must starve neither hand-overs nor one another.
         held_back = actions.split_off(actions.partition_point(|action| action.urgency() == 0));
         fastrand::shuffle(&mut held_back);
-        if !ledger.iter().any(|slot| slot.state == SlotState::HandingOver && slot.node.is_some()) {
+        if !(is_handing_over && memory.setbacks.was_slow) {
             actions.append(&mut held_back);
         }
     }
@@ -58,6 +58,9 @@ pub(super) async fn carry_out(
     let attempt = async |action: Action| (write(seen, &action).await, action);
     let results: Vec<_> = stream::iter(in_time).map(attempt).buffered(PARALLEL_WRITES).collect().await;
 
+    if held_back.is_empty() {
+        memory.setbacks.was_slow = started.elapsed() > TIME_FOR_WRITES * 2;
+    }
     let (mut failures, mut has_benched) = (Vec::new(), false);
     for (written, action) in results {
         let (verb, target, detail) = describe(seen, &action);
@@ -65,6 +68,7 @@ pub(super) async fn carry_out(
             Ok(Some(version)) => {
                 tracing::debug!(detail, "{verb} {target}");
                 memory.freshness.wrote(version);
+                memory.setbacks.forgive(&action);
                 continue;
             }
             Ok(None) => Some(409),
@@ -79,14 +83,14 @@ pub(super) async fn carry_out(
         let error =
             written.err().map(|error| Error::from(error).context(reason, format!("cannot {verb} {target}")));
         // One tenant's pod does not make the Machine unready.
-        if let Action::Promise { guest, .. } | Action::Ungate(guest) = &action
-            && memory.setbacks.strike(guest, code)
-        {
-            let cause = error.map_or(format!("{target} keeps changing"), |error| error.message().into());
-            seen.pass.warn(reason, format!("{cause}; it is passed over for now"));
-            has_benched = true;
-        } else {
-            failures.extend(error.map(|error| Failure { target, code, error }));
+        match memory.setbacks.strike(&action, code) {
+            Benching::No => failures.extend(error.map(|error| Failure { target, error })),
+            Benching::Again => has_benched = true,
+            Benching::First => {
+                let cause = error.map_or(format!("{target} keeps changing"), |error| error.message().into());
+                seen.pass.warn(reason, format!("{cause}; it is passed over for now"));
+                has_benched = true;
+            }
         }
     }
     let is_done = untried.is_empty() || !failures.is_empty();
@@ -100,7 +104,7 @@ async fn write(seen: &Observed<'_>, action: &Action) -> Written {
         Action::Promise { guest, index, node } => {
             writer(guest).tell(&Notice::Granted(*index, node.clone()), Promise::Made(*index, node)).await
         }
-        Action::Ungate(guest) => writer(guest).ungate().await,
+        Action::Ungate { guest, hostname } => writer(guest).ungate(hostname.as_deref()).await,
         Action::Withdraw(guest) => writer(guest).tell(&Notice::Revoked, Promise::Withdrawn).await,
         Action::Annotate { guest, index } => writer(guest).annotate(*index).await,
         Action::Tell(guest, notice) => writer(guest).tell(notice, Promise::Unchanged).await,

@@ -68,6 +68,10 @@ pub(super) enum Freshness {
 }
 
 impl Freshness {
+    pub fn is_current(&self) -> bool {
+        matches!(self, Self::Current)
+    }
+
     pub fn wrote(&mut self, version: &str) {
         let written_at = Some(Instant::now());
         *self = match (&*self, version.parse::<u128>()) {

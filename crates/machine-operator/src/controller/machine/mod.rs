@@ -72,14 +72,20 @@ impl Machines {
 
         // A pass either writes the ledger or acts on the stored one, so neither rests on a view
         // that the other has outdated.
-        let is_unfinished = is_recording || !act::carry_out(seen, actions, &status.slots, memory).await?;
+        let is_handing_over = status.slots.iter().any(|slot| view.is_handing_over(slot));
+        let is_unfinished = is_recording || !act::carry_out(seen, actions, is_handing_over, memory).await?;
         let result = match (memory.setbacks.failure(), seen.obstacle(&view)) {
             (Some(failure), _) => Err(failure.clone().retry_within(LONGEST_RETRY)),
             (None, Some(obstacle)) => Err(obstacle),
             (None, None) => pool,
         };
-        let due = due.map(|due| view.now.duration_until(due).unsigned_abs());
-        again_within(result, if is_unfinished { Some(Duration::ZERO) } else { due })
+        let delays = [
+            is_unfinished.then_some(Duration::ZERO),
+            // In case the watch never tells of the last write.
+            (!memory.freshness.is_current()).then_some(POLL),
+            due.map(|due| view.now.duration_until(due).unsigned_abs()),
+        ];
+        again_within(result, delays.into_iter().flatten().min())
     }
 }
 

@@ -92,7 +92,7 @@ pub(super) fn describe(seen: &Observed<'_>, action: &Action) -> (&'static str, S
         Action::Promise { guest, index, node } => {
             ("grant", title(guest), format!("slot {index} on node {node}"))
         }
-        Action::Ungate(guest) => ("ungate", title(guest), String::new()),
+        Action::Ungate { guest, .. } => ("ungate", title(guest), String::new()),
         Action::Withdraw(guest) => ("revoke", title(guest), Notice::Revoked.message()),
         Action::Annotate { guest, index } => {
             ("annotate", title(guest), format!("it keeps running, in slot {index}"))

@@ -95,6 +95,8 @@ pub struct World {
     pub ungatings: u64,
     pub denials: u64,
     pods: BTreeMap<String, Pod>,
+    /// The guests that are confined to a node.
+    pins: HashMap<String, String>,
     history: Vec<Snapshot>,
     /// For each version of a guest, the most that the cap has been since that version was written.
     caps: HashMap<String, usize>,
@@ -197,10 +199,11 @@ impl World {
             Action::Tell(guest, notice) => {
                 patch(guest, &|guest| guest.told = Some((notice.reason().into(), notice.message())))
             }
-            Action::Ungate(guest) => {
+            Action::Ungate { guest, hostname } => {
                 patch(guest, &|guest| guest.gate = Gate::Open);
                 if self.version != before {
                     self.ungatings += 1;
+                    self.pins.extend(hostname.clone().map(|node| (guest.life.name.clone(), node)));
                     // A write that was decided before a decrease cannot know of it.
                     let cap = self.caps[&guest.life.version];
                     assert!(self.ungated() <= cap, "{} guests on {cap} slots", self.ungated());
@@ -282,7 +285,11 @@ impl World {
             rng.shuffle(&mut nodes);
             for node in nodes {
                 let Node { is_member, unreachable_since, rivals, .. } = self.nodes[node];
-                let is_pinned_away = matches!(&pod, Some(Pod::Reservation(pod)) if pod.pinned_to.as_ref().is_some_and(|pin| *pin != node_name(node)));
+                let pin = pod.as_ref().and_then(|pod| match pod {
+                    Pod::Guest(guest) => self.pins.get(&guest.life.name),
+                    Pod::Reservation(pod) => pod.pinned_to.as_ref(),
+                });
+                let is_pinned_away = pin.is_some_and(|pin| *pin != node_name(node));
                 let fits = is_member
                     && unreachable_since.is_none()
                     && !is_pinned_away
