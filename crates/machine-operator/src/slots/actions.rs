@@ -1,9 +1,9 @@
 //! The writes to pods that the ledger calls for.
 
-use std::{collections::HashSet, sync::Arc};
+use std::sync::Arc;
 
-use super::{Guest, Reservation, View, advance::Book};
-use crate::api::{Index, Slot, SlotState, keys};
+use super::{Guest, Notice, Reservation, View, advance::Book, notice::GRANTED, traffic::Traffic};
+use crate::api::{Index, Slot, SlotState};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
@@ -47,67 +47,6 @@ pub enum Cause {
     Stranded,
 }
 
-/// What a guest's `SlotGranted` condition says.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Notice {
-    NoFreeSlot,
-    NextInLine,
-    NoMatchingNode,
-    NamespaceLimit(usize),
-    OtherGates,
-    SizeShrank,
-    Granted(Index, String),
-    Revoked,
-    TimedOut,
-    TypeGone(String),
-}
-
-const GRANTED: &str = "Granted";
-
-impl Notice {
-    pub fn reason(&self) -> &'static str {
-        match self {
-            Self::NoFreeSlot | Self::NextInLine => "NoFreeSlot",
-            Self::NoMatchingNode => "NoMatchingNode",
-            Self::NamespaceLimit(_) => "NamespaceLimit",
-            Self::OtherGates => "OtherGates",
-            Self::SizeShrank => "SizeShrank",
-            Self::Granted(..) => GRANTED,
-            Self::Revoked => "GrantRevoked",
-            Self::TimedOut => "HandOverTimedOut",
-            Self::TypeGone(_) => "MachineTypeGone",
-        }
-    }
-
-    pub fn message(&self) -> String {
-        match self {
-            Self::NoFreeSlot => "Every slot of this size is taken, or due to a guest ahead of this one".into(),
-            Self::NextInLine => "A slot is set aside for this guest; its node hands over one at a time".into(),
-            Self::NoMatchingNode => {
-                "No free slot is on a ready node that fits the guest's node selector, affinity and tolerations".into()
-            }
-            Self::NamespaceLimit(max) => format!("The namespace may hold {max} slots of this size"),
-            Self::OtherGates => "The guest joins the queue when its other scheduling gates have gone".into(),
-Self::SizeShrank => "The size now has fewer devices than this guest was given; make the pod again".into(),
-Self::Granted(index, node) => format!("The guest has slot {index}, on node {node}"),
-            Self::Revoked => "The slot could not be handed over, so the guest is back in the queue".into(),
-            Self::TimedOut => {
-                "The guest keeps its slot, but its node is no longer guarded; see its PodScheduled condition".into()
-            }
-            Self::TypeGone(why) => format!("The guest stays gated, because {why}"),
-        }
-    }
-
-    /// Whether the condition is true when it has this reason.
-    pub fn means_a_slot(reason: &str) -> bool {
-        [GRANTED, Self::TimedOut.reason()].contains(&reason)
-    }
-
-    pub fn is_trouble(&self) -> bool {
-        matches!(self, Self::SizeShrank | Self::Revoked | Self::TimedOut | Self::TypeGone(_))
-    }
-}
-
 impl Action {
     /// Lower goes first. At 0, capacity is lying vacant or a guest is waiting on it.
     pub fn urgency(&self) -> u8 {
@@ -117,41 +56,6 @@ impl Action {
             Self::Create { .. } | Self::Delete(..) | Self::Adopt(_) => 1,
             Self::Annotate { .. } | Self::Tell(..) => 2,
         }
-    }
-}
-
-/// The nodes on which slots of any type are changing hands.
-#[derive(Default)]
-pub(super) struct Traffic<'a> {
-    in_transit: HashSet<&'a str>,
-    /// Where the scheduler counts a slot twice, for its guest and for its reservation.
-    crowded: HashSet<&'a str>,
-}
-
-impl<'a> Traffic<'a> {
-    pub fn of(books: &'a [Book<'_>]) -> Self {
-        let mut traffic = Self::default();
-        for (book, slot) in books.iter().flat_map(|book| book.slots.values().map(move |slot| (book, slot))) {
-            let node = slot.node.as_deref();
-            if matches!(slot.state, SlotState::HandingOver | SlotState::Refilling) {
-                traffic.in_transit.extend(node);
-            }
-            if book.reservations.contains_key(&slot.index)
-                && book.guest_of(slot).is_some_and(|guest| guest.is_promised())
-            {
-                traffic.crowded.extend(node);
-            }
-        }
-        traffic
-    }
-
-    /// The scheduler may send a guest to another slot's vacancy, where the guard refuses it, and
-    /// each refusal doubles its back-off. A pin prevents that but cannot be undone, so it is used only then.
-    fn pin(&self, view: &View, guest: &Guest, node: &str) -> Option<String> {
-        let mut others = self.in_transit.iter().filter(|other| **other != node);
-        let could_stray = others
-            .any(|other| view.ready_host(Some(other), &guest.type_).is_some_and(|other| guest.fits(other)));
-        view.hosts.get(node)?.node.labels.get(keys::HOSTNAME).filter(|_| could_stray).cloned()
     }
 }
 

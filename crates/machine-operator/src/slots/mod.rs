@@ -7,6 +7,7 @@
 mod actions;
 mod advance;
 pub mod guard;
+mod notice;
 mod pods;
 mod queue;
 mod report;
@@ -15,10 +16,12 @@ mod reservation;
 mod simulation;
 #[cfg(test)]
 mod tests;
+mod traffic;
 mod view;
 
-pub use actions::{Action, Cause, Notice, later_replacements};
+pub use actions::{Action, Cause, later_replacements};
 use k8s_openapi::jiff::Timestamp;
+pub use notice::Notice;
 pub use pods::{Guest, Life, Reservation, Role, Tracked};
 pub use report::{shortfall, usage};
 pub use reservation::{manifest, name_of};
@@ -41,7 +44,7 @@ pub fn decide(view: &View, stored: &[Slot]) -> Decision {
     // After the grants, which a long line of replacements would otherwise keep from their nodes.
     books.iter_mut().for_each(advance::Book::replace_one_stale);
 
-    let traffic = actions::Traffic::of(&books);
+    let traffic = traffic::Traffic::of(&books);
     let mut actions: Vec<_> = books.iter().flat_map(|book| actions::of_book(book, &traffic)).collect();
     actions.extend(actions::for_removed_types(view));
     let untold = waiting.into_iter().filter(|(guest, notice)| !guest.was_told(notice));

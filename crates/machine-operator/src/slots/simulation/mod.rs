@@ -1,6 +1,7 @@
 //! Seeded runs of the ledger against a model of the API server, the scheduler and kubelets.
 
 mod operator;
+mod scheduler;
 mod world;
 
 use fastrand::Rng;

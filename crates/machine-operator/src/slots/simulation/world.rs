@@ -12,7 +12,7 @@ use crate::{
     api::Slot,
     slots::{
         Action, Cause, Guest, Life, Reservation, Role, Tracked, View,
-        guard::{Candidate, Post, Vacancy},
+        guard::Vacancy,
         name_of,
         pods::Gate,
         tests::{GROUP, NAMESPACE, TYPE, at, gated, host, offer, unreachable},
@@ -20,8 +20,7 @@ use crate::{
 };
 
 pub const NODES: usize = 3;
-const UNITS: usize = 2;
-const CORE: &str = "core";
+pub const UNITS: usize = 2;
 
 #[derive(Clone)]
 pub enum Pod {
@@ -30,23 +29,23 @@ pub enum Pod {
 }
 
 impl Pod {
-    fn life(&self) -> &Life {
+    pub fn life(&self) -> &Life {
         match self {
             Self::Guest(Guest { life, .. }) | Self::Reservation(Reservation { life, .. }) => life,
         }
     }
 
-    fn life_mut(&mut self) -> &mut Life {
+    pub fn life_mut(&mut self) -> &mut Life {
         match self {
             Self::Guest(Guest { life, .. }) | Self::Reservation(Reservation { life, .. }) => life,
         }
     }
 
-    fn takes_room(&self) -> bool {
+    pub fn takes_room(&self) -> bool {
         !matches!(self, Self::Reservation(pod) if !pod.is_live)
     }
 
-    fn tracked(&self) -> Tracked {
+    pub fn tracked(&self) -> Tracked {
         let role = match self {
             Self::Guest(guest) => Role::Guest(Arc::new(guest.clone())),
             Self::Reservation(reservation) => Role::Reservation(Arc::new(reservation.clone())),
@@ -65,9 +64,9 @@ pub struct Snapshot {
 #[derive(Default)]
 pub struct Node {
     pub is_member: bool,
-    unreachable_since: Option<usize>,
-    rivals: usize,
-    vacancies: HashMap<Vacancy, usize>,
+    pub unreachable_since: Option<usize>,
+    pub rivals: usize,
+    pub vacancies: HashMap<Vacancy, usize>,
 }
 
 impl Node {
@@ -94,15 +93,15 @@ pub struct World {
     pub is_guarded: bool,
     pub ungatings: u64,
     pub denials: u64,
-    pods: BTreeMap<String, Pod>,
+    pub pods: BTreeMap<String, Pod>,
     /// The guests that are confined to a node.
-    pins: HashMap<String, String>,
+    pub pins: HashMap<String, String>,
     history: Vec<Snapshot>,
     /// For each version of a guest, the most that the cap has been since that version was written.
     caps: HashMap<String, usize>,
 }
 
-fn node_name(node: usize) -> String {
+pub fn node_name(node: usize) -> String {
     format!("node-{node}")
 }
 
@@ -134,7 +133,7 @@ impl World {
         self.history.push(Snapshot { version: self.version, pods: self.pods.clone() });
     }
 
-    fn change(&mut self, name: &str, change: impl FnOnce(&mut Pod)) {
+    pub fn change(&mut self, name: &str, change: impl FnOnce(&mut Pod)) {
         let mut pod = self.pods[name].clone();
         change(&mut pod);
         self.store(name, Some(pod));
@@ -266,72 +265,6 @@ impl World {
             .map(|life| life.name.clone())
             .collect();
         over.iter().for_each(|name| self.store(name, None));
-    }
-
-    fn pods_on(&self, node: usize) -> impl Iterator<Item = &Pod> {
-        self.pods.values().filter(move |pod| pod.life().node == Some(node_name(node)))
-    }
-
-    /// Rivals go first and ignore nominations, as those of higher priority do.
-    pub fn schedule(&mut self, rng: &mut Rng) {
-        let pending = self
-            .pods
-            .values()
-            .filter(|pod| pod.life().node.is_none() && !matches!(pod, Pod::Guest(guest) if guest.is_gated()));
-        let mut pending: Vec<_> = pending.cloned().map(Some).collect();
-        rng.shuffle(&mut pending);
-        for pod in self.has_rivals.then_some(None).into_iter().chain(pending) {
-            let mut nodes: Vec<_> = (0..NODES).collect();
-            rng.shuffle(&mut nodes);
-            for node in nodes {
-                let Node { is_member, unreachable_since, rivals, .. } = self.nodes[node];
-                let pin = pod.as_ref().and_then(|pod| match pod {
-                    Pod::Guest(guest) => self.pins.get(&guest.life.name),
-                    Pod::Reservation(pod) => pod.pinned_to.as_ref(),
-                });
-                let is_pinned_away = pin.is_some_and(|pin| *pin != node_name(node));
-                let fits = is_member
-                    && unreachable_since.is_none()
-                    && !is_pinned_away
-                    && rivals + self.pods_on(node).filter(|pod| pod.takes_room()).count() < UNITS;
-                if fits && self.guard_allows(node, pod.as_ref()) {
-                    match &pod {
-                        Some(pod) => {
-                            self.change(&pod.life().name, |pod| pod.life_mut().node = Some(node_name(node)))
-                        }
-                        None => self.nodes[node].rivals += 1,
-                    }
-                    break;
-                }
-            }
-        }
-    }
-
-    fn guard_allows(&mut self, node: usize, pod: Option<&Pod>) -> bool {
-        let here = self.ledger.iter().filter(|slot| slot.node == Some(node_name(node)));
-        let posts: Vec<_> = here
-            .map(|slot| Post { group: GROUP.into(), machine_uid: GROUP.into(), slot: slot.clone() })
-            .collect();
-        let bound: Vec<_> = self.pods_on(node).map(Pod::tracked).collect();
-        let known = std::mem::take(&mut self.nodes[node].vacancies);
-        let dated = |vacancy: Vacancy| (vacancy.clone(), known.get(&vacancy).copied().unwrap_or(self.now));
-        let vacancies: HashMap<_, _> =
-            posts.iter().filter_map(|post| post.vacancy(&bound)).map(dated).collect();
-        let candidate = match pod {
-            Some(Pod::Guest(guest)) => {
-                Candidate { namespace: NAMESPACE, name: &guest.life.name, uid: Some(&guest.life.uid) }
-            }
-            Some(Pod::Reservation(pod)) => {
-                Candidate { namespace: CORE, name: &pod.life.name, uid: Some(&pod.life.uid) }
-            }
-            None => Candidate { namespace: NAMESPACE, name: "rival", uid: None },
-        };
-        let is_denied = self.is_guarded
-            && vacancies.values().any(|seen| self.now < seen + Self::HOLD)
-            && !posts.iter().any(|post| post.expects(&candidate, CORE));
-        self.nodes[node].vacancies = vacancies;
-        self.denials += u64::from(is_denied);
-        !is_denied
     }
 
     pub fn add_guest(&mut self, rng: &mut Rng) {

@@ -1,0 +1,178 @@
+//! Single steps of the ledger, and the fixtures that the simulation shares.
+
+mod hand_overs;
+mod queue;
+mod reservations;
+
+use std::sync::Arc;
+
+use k8s_openapi::{
+    api::core::v1::Taint,
+    apimachinery::pkg::apis::meta::v1::Time,
+    jiff::{SignedDuration, Timestamp},
+};
+use kube::core::Selector;
+use serde_json::json;
+
+use super::{
+    pods::{Gate, Needs},
+    *,
+};
+use crate::{
+    api::{Index, Labels, Pod, SlotState, Usage, keys},
+    nodes::Node,
+    sizes::Size,
+};
+
+pub const GROUP: &str = "lab";
+pub const TYPE: &str = "small";
+pub const NAMESPACE: &str = "team";
+const HOLD: i64 = 60;
+
+pub fn at(second: i64) -> Timestamp {
+    Timestamp::from_second(second).unwrap()
+}
+
+pub fn offer(available: usize, fingerprint: &str) -> Offer {
+    let size = Size { name: TYPE.into(), available, ..Size::default() };
+    Offer { size, fingerprint: fingerprint.into(), has_nodes: true, lacks_class: false }
+}
+
+pub fn host(name: &str, is_member: bool) -> Host {
+    let marks = is_member.then(|| (keys::of_type(TYPE), GROUP.into()));
+    let labels = marks.into_iter().chain([(keys::HOSTNAME.into(), name.into())]).collect();
+    let node = Arc::new(Node { name: name.into(), labels, ..Node::default() });
+    Host { node, types: is_member.then(|| TYPE.into()).into_iter().collect(), ..Host::default() }
+}
+
+pub fn unreachable(host: &mut Host, since: i64) {
+    let taint = Taint {
+        key: "node.kubernetes.io/unreachable".into(),
+        effect: "NoExecute".into(),
+        ..Taint::default()
+    };
+    Arc::make_mut(&mut host.node).taints.push(taint);
+    host.unready_since = Some(at(since));
+}
+
+pub fn gated(name: &str) -> Guest {
+    let life = Life { name: name.into(), uid: name.into(), ..Life::default() };
+    Guest {
+        life,
+        namespace: NAMESPACE.into(),
+        type_: TYPE.into(),
+        gate: Gate::Ours(Box::default()),
+        ..Guest::default()
+    }
+}
+
+fn running(name: &str, node: &str) -> Guest {
+    let mut guest = Guest { gate: Gate::Open, ..gated(name) };
+    guest.life.node = Some(node.into());
+    guest
+}
+
+/// A group with the nodes `a` and `b`, and its stored ledger.
+struct Scene {
+    view: View,
+    ledger: Vec<Slot>,
+}
+
+impl Scene {
+    /// With one Reserved slot for each of `nodes`.
+    fn with_slots_on(nodes: &[&str]) -> Self {
+        let view = View {
+            group: GROUP.into(),
+            offers: vec![offer(nodes.len(), "now")],
+            hosts: ["a", "b"].map(|name| (name.into(), host(name, true))).into(),
+            tenants: [NAMESPACE, "other"]
+                .map(|name| (name.into(), Arc::new(Labels::from([("name".into(), name.into())]))))
+                .into(),
+            now: at(1000),
+            hold: SignedDuration::from_secs(HOLD),
+            ..View::default()
+        };
+        let mut scene = Self { view, ledger: Vec::new() };
+        (0..).zip(nodes).for_each(|(index, node)| scene.reserve(index, Some(node)));
+        scene.step();
+        scene
+    }
+
+    fn reserve(&mut self, index: Index, node: Option<&str>) {
+        let life = Life { name: name_of(GROUP, TYPE, index), node: node.map(Into::into), ..Life::default() };
+        let (type_, owner, fingerprint) = (TYPE.into(), Some("machine".into()), "now".into());
+        let reservation =
+            Reservation { life, type_, index, is_live: true, owner, fingerprint, ..Reservation::default() };
+        self.view.reservations.insert((TYPE.into(), index), Arc::new(reservation));
+    }
+
+    fn reservation(&mut self, index: Index) -> &mut Reservation {
+        Arc::make_mut(self.view.reservations.get_mut(&(TYPE.into(), index)).unwrap())
+    }
+
+    fn remove_reservation(&mut self, index: Index) {
+        self.view.reservations.remove(&(TYPE.into(), index));
+    }
+
+    fn add(&mut self, guest: Guest) {
+        self.view.guests.push(Arc::new(guest));
+    }
+
+    fn guest(&mut self, name: &str) -> &mut Guest {
+        Arc::make_mut(self.view.guests.iter_mut().find(|guest| guest.life.name == name).unwrap())
+    }
+
+    fn wait(&mut self, seconds: i64) {
+        self.view.now += SignedDuration::from_secs(seconds);
+    }
+
+    fn host(&mut self, name: &str) -> &mut Host {
+        self.view.hosts.get_mut(name).unwrap()
+    }
+
+    /// Stores the next ledger, and returns it in short.
+    fn step(&mut self) -> Vec<String> {
+        self.ledger = decide(&self.view, &self.ledger).ledger;
+        let words = |slot: &Slot| {
+            let guest = slot.guest.as_ref().map(|guest| guest.name.clone());
+            let words = [format!("{} {:?}", slot.index, slot.state)]
+                .into_iter()
+                .chain(slot.node.clone())
+                .chain(guest);
+            words.collect::<Vec<_>>().join(" ")
+        };
+        self.ledger.iter().map(words).collect()
+    }
+
+    fn actions(&self) -> Vec<String> {
+        let words = |action| match action {
+            Action::Promise { guest, index, node } => format!("promise {} {index} {node}", guest.life.name),
+            Action::Ungate { guest, hostname } => format!(
+                "ungate {}{}",
+                guest.life.name,
+                hostname.map(|node| format!(" on {node}")).unwrap_or_default()
+            ),
+            Action::Withdraw(guest) => format!("withdraw {}", guest.life.name),
+            Action::Annotate { guest, index } => format!("annotate {} {index}", guest.life.name),
+            Action::Tell(guest, notice) => format!("tell {} {notice:?}", guest.life.name),
+            Action::Create { index, pinned_to, .. } => {
+                format!("create {index} {}", pinned_to.as_deref().unwrap_or("anywhere"))
+            }
+            Action::Adopt(pod) => format!("adopt {}", pod.index),
+            Action::Delete(pod, cause) => format!("delete {} {cause:?}", pod.index),
+        };
+        decide(&self.view, &self.ledger).actions.into_iter().map(words).collect()
+    }
+
+    /// One slot on `a`, promised to `g`, with its reservation gone.
+    fn about_to_ungate() -> Self {
+        let mut scene = Self::with_slots_on(&["a"]);
+        scene.add(gated("g"));
+        scene.step();
+        scene.guest("g").slot = Some("0".into());
+        scene.remove_reservation(0);
+        scene
+    }
+}
+
+const NOTHING: [&str; 0] = [];
