@@ -93,7 +93,35 @@ fn without_the_guard_the_same_rivals_do_take_slots() {
     assert!(run.world.rivals_bound() > 0);
 }
 
-/// The model itself asserts the cap at each ungating, and that only reservations are deleted.
+/// The model itself asserts the cap at each ungating, that the ledger is never behind a grant, and
+/// that only reservations are deleted.
+#[test]
+fn the_cap_holds_when_few_slots_are_fought_over_and_gates_are_removed_late() {
+    let mut ungatings = 0;
+    for seed in 0..SEEDS {
+        println!("seed {seed}");
+        let mut run = Run::start(seed);
+        run.operator.ungates_late = true;
+        run.world.edit(|spec| spec.available = 2);
+        for _ in 0..1200 {
+            run.step();
+            let Run { rng, world, .. } = &mut run;
+            match rng.u8(..200) {
+                0..3 => world.lose_ledger(),
+                3..9 => world.edit(|spec| spec.available = rng.usize(1..4)),
+                9 => world.add_ungated_guest(rng),
+                10 => (0..World::HOLD).for_each(|_| world.tick()),
+                11..17 => world.end_a_running_guest(rng),
+                17..40 if world.gated() < 4 => world.add_guest(rng),
+                40..80 => world.tick(),
+                _ => {}
+            }
+        }
+        ungatings += run.world.ungatings;
+    }
+    assert!(ungatings > SEEDS * 5, "{ungatings}");
+}
+
 #[test]
 fn the_cap_holds_through_any_upset_and_the_ledger_then_comes_to_rest() {
     for seed in 0..SEEDS {

@@ -14,6 +14,8 @@ pub struct Operator {
     /// Sent, but given up on. They may land at any time, or never.
     abandoned: Vec<(Action, usize)>,
     last_record: usize,
+    /// Whether most removals of a gate are held up, which is what endangers the cap.
+    pub ungates_late: bool,
 }
 
 impl Operator {
@@ -34,6 +36,11 @@ impl Operator {
             self.last_record = world.now;
             world.record(decision.ledger);
         } else {
+            for action in &decision.actions {
+                if let Action::Promise { guest, .. } | Action::Ungate { guest, .. } = action {
+                    assert!(world.has_on_record(guest), "{action:?} is ahead of the ledger");
+                }
+            }
             self.pending = decision.actions;
         }
     }
@@ -41,13 +48,14 @@ impl Operator {
     pub fn deliver(&mut self, world: &mut World, rng: &mut Rng, promptly: bool) {
         // No request outlives the API server's own deadline.
         self.abandoned.retain(|(_, sent)| world.now < sent + World::HOLD * 2);
-        if !self.abandoned.is_empty() && (promptly || rng.u8(..6) == 0) {
+        if !self.abandoned.is_empty() && (promptly || rng.u8(..if self.ungates_late { 12 } else { 6 }) == 0) {
             let (action, _) = self.abandoned.swap_remove(rng.usize(..self.abandoned.len()));
             world.write(&action);
         }
         while !self.pending.is_empty() {
             let action = self.pending.swap_remove(rng.usize(..self.pending.len()));
-            if !promptly && rng.u8(..8) == 0 {
+            let odds = if self.ungates_late && matches!(action, Action::Ungate { .. }) { 7 } else { 1 };
+            if !promptly && rng.u8(..8) < odds {
                 self.abandoned.push((action, world.now));
                 self.floor = world.version;
             } else if world.write(&action) {

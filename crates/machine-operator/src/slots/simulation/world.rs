@@ -97,6 +97,7 @@ pub struct World {
     /// The guests that are confined to a node.
     pub pins: HashMap<String, String>,
     history: Vec<Snapshot>,
+    ledger_lost_at: usize,
     /// For each version of a guest, the most that the cap has been since that version was written.
     caps: HashMap<String, usize>,
 }
@@ -203,6 +204,12 @@ impl World {
                 if self.version != before {
                     self.ungatings += 1;
                     self.pins.extend(hostname.clone().map(|node| (guest.life.name.clone(), node)));
+                    let was_forgotten = guest.life.version.parse::<usize>().unwrap() < self.ledger_lost_at;
+                    assert!(
+                        self.has_on_record(guest) || was_forgotten,
+                        "{} is ungated with no slot",
+                        guest.life.name
+                    );
                     // A write that was decided before a decrease cannot know of it.
                     let cap = self.caps[&guest.life.version];
                     assert!(self.ungated() <= cap, "{} guests on {cap} slots", self.ungated());
@@ -302,6 +309,14 @@ impl World {
         }
     }
 
+    pub fn end_a_running_guest(&mut self, rng: &mut Rng) {
+        let running: Vec<_> =
+            self.guests().filter(|guest| !guest.is_gated()).map(|guest| guest.life.name.clone()).collect();
+        if let Some(name) = rng.choice(running) {
+            self.delete(&name, true);
+        }
+    }
+
     pub fn preempt(&mut self, rng: &mut Rng) {
         if let Some(name) = self.any_pod(rng).filter(|name| self.pods[name].life().node.is_some()) {
             self.change(&name, |pod| pod.life_mut().is_preempted = true);
@@ -316,6 +331,11 @@ impl World {
 
     pub fn lose_ledger(&mut self) {
         self.record(Vec::new());
+        self.ledger_lost_at = self.version;
+    }
+
+    pub fn has_on_record(&self, guest: &Guest) -> bool {
+        self.ledger.iter().any(|slot| slot.guest.as_ref().is_some_and(|holder| holder.uid == guest.life.uid))
     }
 
     pub fn rivals_leave(&mut self) {

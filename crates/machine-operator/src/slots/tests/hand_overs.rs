@@ -142,3 +142,19 @@ fn a_guest_is_pinned_only_while_another_vacancy_could_lead_it_astray() {
     scene.remove_reservation(1);
     assert_eq!(scene.actions(), ["ungate g on a"]);
 }
+
+#[test]
+fn after_a_decrease_the_surviving_grant_waits_until_the_other_is_withdrawn() {
+    let mut scene = Scene::with_slots_on(&["a", "b"]);
+    ["first", "second"].into_iter().for_each(|name| scene.add(gated(name)));
+    scene.step();
+    for (index, name) in [(0, "first"), (1, "second")] {
+        scene.guest(name).slot = Some(index.to_string());
+        scene.remove_reservation(index);
+    }
+    scene.view.offers[0].size.available = 1;
+    assert_eq!(scene.actions(), ["withdraw second"]);
+    scene.guest("second").slot = None;
+    assert_eq!(scene.step(), ["0 HandingOver a first"]);
+    assert_eq!(scene.actions()[0], "ungate first");
+}
