@@ -118,7 +118,7 @@ impl Cluster {
     /// Guests and reservations as the API server has them now, and the list's resource version.
     pub async fn list_pods(&self, params: ListParams) -> kube::Result<(Vec<Tracked>, Option<String>)> {
         let labels = params.label_selector.iter().fold(tracked_pods(), |roles, own| format!("{roles},{own}"));
-        let (api, mut params) = (self.pod_api(None), params.labels(&labels).limit(200));
+        let (api, mut params) = (self.pod_api(None), params.labels(&labels));
         let mut pods = Vec::new();
         loop {
             let page = api.list(&params).await?;

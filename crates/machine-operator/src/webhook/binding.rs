@@ -40,8 +40,8 @@ impl Guard {
     pub fn new(cluster: Arc<Cluster>) -> Self {
         Self {
             cluster,
-            machines: SharedReads::default(),
-            pods: SharedReads::default(),
+            machines: SharedReads::new(PATIENCE),
+            pods: SharedReads::new(PATIENCE),
             vacancies: Mutex::default(),
         }
     }
@@ -79,7 +79,7 @@ impl Guard {
             self.vacancies.lock().remove(node);
             return Ok(None);
         }
-        let bound = self.pods.read(node, bound_to(self.cluster.clone(), node.into()));
+
         let reads =
             names.iter().map(|name| self.machines.read(name, posts_of(self.cluster.clone(), name.clone())));
         let machines = try_join_all(reads).await?;
@@ -87,7 +87,8 @@ impl Guard {
         if posts.is_empty() || posts.iter().any(|post| post.expects(pod, &settings.core_namespace)) {
             return Ok(None);
         }
-        let bound = bound.await?;
+        // The dearer read: with an older etcd, the API server goes through every pod for it.
+        let bound = self.pods.read(node, bound_to(self.cluster.clone(), node.into())).await?;
         let mut all = self.vacancies.lock();
         let known = all.remove(node).unwrap_or_default();
         let dated = |vacancy: Vacancy| {

@@ -20,32 +20,38 @@ struct Latest<T> {
     has_begun: bool,
 }
 
-pub(super) struct SharedReads<T>(Arc<Mutex<HashMap<String, Latest<T>>>>);
-
-impl<T> Default for SharedReads<T> {
-    fn default() -> Self {
-        Self(Arc::default())
-    }
+pub(super) struct SharedReads<T> {
+    latest: Arc<Mutex<HashMap<String, Latest<T>>>>,
+    /// How long a request waits. A read that has run for longer has nobody left, and only adds load.
+    patience: Duration,
 }
 
 impl<T: Send + Sync + 'static> SharedReads<T> {
-    /// Joins the read of `key` that has yet to begin, or else makes `fetch` that read. It runs to its
-    /// end whether or not it is awaited, so a request that times out takes no other with it.
+    pub fn new(patience: Duration) -> Self {
+        Self { latest: Arc::default(), patience }
+    }
+
+    /// Joins the read of `key` that has yet to begin, or else makes `fetch` that read. It goes on
+    /// whether or not it is awaited, so a request that times out takes no other with it.
     pub fn read(&self, key: &str, fetch: impl Future<Output = kube::Result<T>> + Send + 'static) -> Read<T> {
-        let mut latest = self.0.lock();
+        let mut latest = self.latest.lock();
         let before = match latest.get(key) {
             Some(Latest { read, has_begun: false, .. }) => return read.clone(),
             running => running.map(|running| running.read.clone()),
         };
-        let (all, own_key, id) = (self.0.clone(), key.to_owned(), fastrand::u64(..));
+        let (all, own_key, id) = (self.latest.clone(), key.to_owned(), fastrand::u64(..));
+        let patience = self.patience;
         let read = async move {
             if let Some(before) = before {
                 let _ = tokio::time::timeout(GATHERING, before).await;
             }
             all.lock().entry(own_key.clone()).and_modify(|own| own.has_begun = true);
-            let result = fetch.await;
+            let result = tokio::time::timeout(patience, fetch).await;
             all.lock().retain(|key, latest| (key, latest.id) != (&own_key, id));
-            Ok(Arc::new(result?))
+            Ok(Arc::new(
+                result
+                    .map_err(|_| Error::transient("TimedOut", "the API server did not answer in time"))??,
+            ))
         };
         let read = read.boxed().shared();
         tokio::spawn(read.clone());
@@ -62,7 +68,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_read_is_shared_until_it_begins_and_a_stuck_one_holds_up_no_other() {
-        let reads = SharedReads::<u8>::default();
+        let reads = SharedReads::<u8>::new(Duration::from_secs(600));
         let (begun, has_begun) = tokio::sync::oneshot::channel();
         drop(reads.read("node", async {
             let _ = begun.send(());
@@ -71,6 +77,6 @@ mod tests {
         has_begun.await.unwrap();
         let [second, third] = [2, 3].map(|value| reads.read("node", ready(Ok(value))));
         assert_eq!([*third.await.unwrap(), *second.await.unwrap()], [2, 2]);
-        assert!(reads.0.lock().is_empty());
+        assert!(reads.latest.lock().is_empty());
     }
 }

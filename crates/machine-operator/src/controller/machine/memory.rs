@@ -100,8 +100,10 @@ impl Freshness {
         if !seen.is_current().await? {
             return Ok(None);
         }
-        let (live, version) =
-            seen.cluster.list_pods(ListParams::default().labels(&format!("{}={group}", keys::GROUP))).await?;
+        let (live, version) = seen
+            .cluster
+            .list_pods(ListParams::default().limit(200).labels(&format!("{}={group}", keys::GROUP)))
+            .await?;
         let live: Vec<_> = live.into_iter().map(Arc::new).collect();
         if versions(&live) == versions(&cluster::values(cache.group(group))) {
             *self = Self::Current;
