@@ -133,6 +133,11 @@ async fn the_mint_budget_is_shared_between_namespaces() -> Result<()> {
     for index in 0..7 {
         flood.push(world.apply("Token", &format!("team/flood-{index}"), json!({})).await?);
     }
+    testbed::eventually("the flood to use up the budget", async || {
+        anyhow::ensure!(world.github.mints() >= 2);
+        Ok(())
+    })
+    .await?;
     let modest = world.ready_token("default/modest", json!({})).await?;
     assert!(world.github.mints() <= 4, "the latecomer waited behind the flood");
     let calls = world.mint_calls();
