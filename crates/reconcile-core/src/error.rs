@@ -39,6 +39,12 @@ impl Error {
         Self { class: Class::Stalled, ..Self::transient(reason, message) }
     }
 
+    /// The pass worked from a view that has changed since. It is retried, and the user is told only
+    /// if that keeps happening.
+    pub fn outdated(message: impl Into<String>) -> Self {
+        Self { class: Class::Outdated, ..Self::transient("Outdated", message) }
+    }
+
     /// For a server's `Retry-After`: the object gets no pass before `delay` is over, whatever changes.
     #[must_use]
     pub fn throttled_for(self, delay: Duration) -> Self {

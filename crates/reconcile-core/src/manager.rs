@@ -76,6 +76,11 @@ impl Manager {
         &self.namespace
     }
 
+    /// The namespaces of `--watch-namespace`, for a [`Chore`] to keep to. Empty stands for all.
+    pub fn watched_namespaces(&self) -> &[String] {
+        &self.scope.namespaces
+    }
+
     /// Where the operator registers its own metrics.
     pub fn registry(&mut self) -> &mut Registry {
         &mut self.metrics.registry
@@ -105,19 +110,19 @@ impl Manager {
         K: Resource + Clone + Debug + DeserializeOwned + Send + Sync + 'static,
         T: PartialEq + Send + Sync + 'static,
     {
-        self.start(watch, true)
+        self.start(watch, Purpose::Input)
     }
 
     /// A kind that cannot be listed has no objects to reconcile, so it holds up no other kind.
-    pub(crate) fn watch_own_kind<K, T>(&mut self, watch: Watch<K, T>) -> Cache<T>
+    pub(crate) fn watch_own_kind<K, T>(&mut self, watch: Watch<K, T>, may_be_implied: bool) -> Cache<T>
     where
         K: Resource + Clone + Debug + DeserializeOwned + Send + Sync + 'static,
         T: PartialEq + Send + Sync + 'static,
     {
-        self.start(watch, false)
+        self.start(watch, Purpose::OwnKind { may_be_implied })
     }
 
-    fn start<K, T>(&mut self, watch: Watch<K, T>, read_by_passes: bool) -> Cache<T>
+    fn start<K, T>(&mut self, watch: Watch<K, T>, purpose: Purpose) -> Cache<T>
     where
         K: Resource + Clone + Debug + DeserializeOwned + Send + Sync + 'static,
         T: PartialEq + Send + Sync + 'static,
@@ -126,7 +131,7 @@ impl Manager {
         self.watched.push(Watched {
             kind: watch.name(),
             need: watch.need,
-            read_by_passes,
+            purpose,
             availability: cache.availability_changes(),
         });
         tokio::spawn(watch.follow(cache.clone()));
@@ -146,12 +151,21 @@ impl Manager {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    /// Passes read it.
+    Input,
+    OwnKind {
+        may_be_implied: bool,
+    },
+}
+
 /// The state of one watch, for readiness.
 #[derive(Clone)]
 pub(crate) struct Watched {
     kind: String,
     need: Need,
-    read_by_passes: bool,
+    purpose: Purpose,
     availability: watch::Receiver<Availability>,
 }
 
@@ -165,20 +179,26 @@ impl Watched {
         let _ = self.availability.wait_for(|state| *state != Availability::Loading).await;
     }
 
+    pub fn holds_up_plan(&self) -> bool {
+        let is_excused = self.purpose == Purpose::OwnKind { may_be_implied: true }
+            && *self.availability.borrow() == Availability::NotServed;
+        self.problem().is_some() && !is_excused
+    }
+
     pub fn holds_up_passes(&self) -> bool {
-        self.read_by_passes
+        self.purpose == Purpose::Input
             && self.need == Need::Required
             && matches!(*self.availability.borrow(), Availability::Unreadable(_))
     }
 
     /// Waits until the first passes may run, as far as this watch is concerned.
     pub async fn usable(&mut self) {
-        match (self.read_by_passes, self.need) {
-            (false, _) => {}
-            (true, Need::Required) => {
+        match (self.purpose, self.need) {
+            (Purpose::OwnKind { .. }, _) => {}
+            (Purpose::Input, Need::Required) => {
                 drop(self.availability.wait_for(|state| *state == Availability::Synced).await)
             }
-            (true, _) => self.settled().await,
+            (Purpose::Input, _) => self.settled().await,
         }
     }
 }

@@ -84,7 +84,7 @@ async fn plan<O: Operator>(operator: O, flags: &Flags, output: Output) -> anyhow
         watched.settled().await;
     }
     anyhow::ensure!(
-        !manager.watched.iter().any(|watched| watched.problem().is_some()),
+        !manager.watched.iter().any(|watched| watched.holds_up_plan()),
         "cannot plan without reading the cluster"
     );
     let mut plan = Plan { objects: Vec::new() };

@@ -63,6 +63,15 @@ pub trait Reconciler: Send + Sync + 'static {
     /// A pass that starts sooner writes none; if it had one to write, another pass follows in time.
     const STATUS_GAP: Duration = Duration::ZERO;
 
+    /// Whether the operator makes some of these objects itself, so that `plan` has something to say
+    /// before their CRD is installed. See [`implied`](Self::implied).
+    const IMPLIES_OBJECTS: bool = false;
+
+    /// The objects that the operator would make. `plan` treats them as if they existed.
+    fn implied(&self, _pass: &Pass) -> Vec<Self::Object> {
+        Vec::new()
+    }
+
     /// What to do about the finalizer before `apply`.
     fn finalizer(&self, _object: &Self::Object, _pass: &Pass) -> Finalizer {
         Finalizer::Add

@@ -59,6 +59,12 @@ impl Signal {
         Self { hub: self.hub.clone(), topic: Topic::unique() }
     }
 
+    /// The signal about one of many things. Equal subjects give the same signal.
+    #[must_use]
+    pub fn about(&self, subject: impl Hash) -> Self {
+        Self { hub: self.hub.clone(), topic: self.topic.child(subject) }
+    }
+
     /// Wakes every object whose last pass listened to this signal.
     pub fn raise(&self) {
         self.hub.publish(self.topic);

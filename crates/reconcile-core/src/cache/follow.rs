@@ -67,7 +67,7 @@ where
     K: Resource + Clone + Debug + DeserializeOwned + Send + 'static,
     T: PartialEq + Send + Sync + 'static,
 {
-    pub(crate) async fn follow(self, cache: Cache<T>) {
+    pub(crate) async fn follow(mut self, cache: Cache<T>) {
         let mut streak = None;
         loop {
             let mut events = pin!(watcher::watcher(self.api.clone(), self.config.clone()));
@@ -160,7 +160,7 @@ where
     }
 
     /// Records what a failure says about the kind. Returns whether it must be listed again.
-    async fn handle(&self, cache: &Cache<T>, error: &watcher::Error, streak: &mut Streak) -> bool {
+    async fn handle(&mut self, cache: &Cache<T>, error: &watcher::Error, streak: &mut Streak) -> bool {
         use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
         let kind = self.name();
         let status = match error {
@@ -178,6 +178,10 @@ where
         let code = status.map(|status| status.code);
         // Authorization comes before routing, so a missing CRD can look like a missing right.
         let served = if matches!(code, Some(403 | 404)) { self.served_versions().await } else { None };
+        if served.as_ref().is_some_and(|served| self.switch_version(served)) {
+            streak.excuse();
+            return true;
+        }
         match (code, served.as_deref()) {
             (Some(410), _) => streak.excuse(),
             (_, Some([])) => {

@@ -4,6 +4,7 @@ mod follow;
 mod watch;
 
 use std::{
+    borrow::Cow,
     collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
 };
@@ -36,7 +37,7 @@ pub enum Availability {
 /// so as to be woken by changes; the methods here are for other readers.
 pub struct Cache<T>(Arc<Shared<T>>);
 
-pub(crate) type GroupBy<T> = fn(&T) -> Option<&str>;
+pub(crate) type GroupBy<T> = Arc<dyn Fn(&T) -> Vec<Cow<'_, str>> + Send + Sync>;
 
 struct Shared<T> {
     topic: Topic,
@@ -98,7 +99,7 @@ impl<T> Cache<T> {
         let contents = self.0.contents.read();
         let keys = contents.groups.get(&self.topic(Part::Group(name))).into_iter().flatten();
         keys.filter_map(|key| Some((key.clone(), contents.items.get(key)?.clone())))
-            .filter(|(_, item)| (self.0.group_by)(item) == Some(name))
+            .filter(|(_, item)| (self.0.group_by)(item).iter().any(|group| group == name))
             .collect()
     }
 
@@ -133,24 +134,27 @@ impl<T> Cache<T> {
 
     /// Stores or removes an item, and wakes whoever read the old state.
     fn replace(&self, key: &Key, new: Option<Arc<T>>) {
-        let group_of =
-            |item: Option<&T>| item.and_then(self.0.group_by).map(|name| self.topic(Part::Group(name)));
-        let joined = group_of(new.as_deref());
+        let groups_of = |item: Option<&T>| -> Vec<Topic> {
+            let names = item.into_iter().flat_map(&*self.0.group_by);
+            names.map(|name| self.topic(Part::Group(&name))).collect()
+        };
+        let joined = groups_of(new.as_deref());
         let mut contents = self.0.contents.write();
         let old = match new {
             Some(item) => contents.items.insert(key.clone(), item),
             None => contents.items.remove(key),
         };
-        let left = group_of(old.as_deref());
-        if let Some(group) = left
-            && let Some(members) = contents.groups.get_mut(&group)
-            && members.remove(key)
-            && members.is_empty()
-        {
-            contents.groups.remove(&group);
+        let left = groups_of(old.as_deref());
+        for group in &left {
+            if let Some(members) = contents.groups.get_mut(group)
+                && members.remove(key)
+                && members.is_empty()
+            {
+                contents.groups.remove(group);
+            }
         }
-        if let Some(group) = joined {
-            contents.groups.entry(group).or_default().insert(key.clone());
+        for group in &joined {
+            contents.groups.entry(*group).or_default().insert(key.clone());
         }
         drop(contents);
         let own = [self.topic(Part::Item(key)), self.topic(Part::Everything)];
@@ -166,12 +170,16 @@ mod tests {
 
     #[test]
     fn groups_follow_their_items() {
-        let cache = Cache::<String>::new(Hub::default(), |owner| Some(owner));
+        let cache = Cache::<String>::new(
+            Hub::default(),
+            Arc::new(|owners| owners.split(',').map(Cow::from).collect()),
+        );
         let (a, b) = (Key::cluster("a"), Key::cluster("b"));
         let members =
             |name| cache.group(name).into_iter().map(|(key, _)| key.to_string()).collect::<Vec<_>>();
         cache.replace(&a, Some(Arc::new("x".into())));
-        cache.replace(&b, Some(Arc::new("x".into())));
+        cache.replace(&b, Some(Arc::new("x,z".into())));
+        assert_eq!(members("z"), ["b"]);
         assert_eq!(members("x"), ["a", "b"]);
         cache.replace(&a, Some(Arc::new("y".into())));
         cache.replace(&b, None);

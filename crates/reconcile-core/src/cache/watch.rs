@@ -1,4 +1,4 @@
-use std::fmt::Debug;
+use std::{borrow::Cow, fmt::Debug, sync::Arc};
 
 use kube::{Api, Client, Resource, api::ApiResource, runtime::watcher};
 use serde::de::DeserializeOwned;
@@ -34,6 +34,8 @@ pub struct Watch<K, T> {
     pub(super) config: watcher::Config,
     pub(super) project: Box<dyn Fn(K) -> Option<T> + Send + Sync>,
     group_by: GroupBy<T>,
+    /// Every version that will do, the best first. Empty if only `resource`'s will.
+    pub(super) versions: Vec<String>,
     pub(crate) on_change: Option<OnChange<T>>,
     pub(crate) need: Need,
 }
@@ -58,16 +60,13 @@ where
         resource: ApiResource,
         project: impl Fn(K) -> Option<T> + Send + Sync + 'static,
     ) -> Self {
-        let api = match api.namespace().map(str::to_owned) {
-            Some(namespace) => Api::namespaced_with(api.into_client(), &namespace, &resource),
-            None => Api::all_with(api.into_client(), &resource),
-        };
         Self {
-            api,
+            api: lean(api, &resource),
             resource,
             config: watcher::Config::default().page_size(PAGE_SIZE),
             project: Box::new(project),
-            group_by: |_| None,
+            group_by: Arc::new(|_| Vec::new()),
+            versions: Vec::new(),
             on_change: None,
             need: Need::Required,
         }
@@ -82,7 +81,34 @@ where
     /// Indexes the items for [`Pass::group`](crate::Pass::group).
     #[must_use]
     pub fn group_by(self, group_by: fn(&T) -> Option<&str>) -> Self {
-        Self { group_by, ..self }
+        Self { group_by: Arc::new(move |item| group_by(item).map(Cow::from).into_iter().collect()), ..self }
+    }
+
+    /// Like [`group_by`](Self::group_by), for items that belong to several groups.
+    #[must_use]
+    pub fn group_by_each(self, groups: fn(&T) -> Vec<String>) -> Self {
+        Self { group_by: Arc::new(move |item| groups(item).into_iter().map(Cow::from).collect()), ..self }
+    }
+
+    /// Falls back to another version of the kind while the ones named before are not served. `K`
+    /// must decode them all.
+    #[must_use]
+    pub fn or_version(mut self, version: &str) -> Self {
+        if self.versions.is_empty() {
+            self.versions.push(self.resource.version.clone());
+        }
+        self.versions.push(version.into());
+        self
+    }
+
+    /// Moves to the best of the `served` versions. Returns whether that is another one.
+    pub(super) fn switch_version(&mut self, served: &[String]) -> bool {
+        let best = self.versions.iter().find(|version| served.contains(version));
+        let Some(version) = best.filter(|best| **best != self.resource.version) else { return false };
+        self.resource.api_version = format!("{}/{version}", self.resource.group);
+        self.resource.version = version.clone();
+        self.api = lean(self.api.clone(), &self.resource);
+        true
     }
 
     /// The default is [`Need::Required`].
@@ -97,7 +123,7 @@ where
     }
 
     pub(crate) fn cache(&self, hub: Hub) -> Cache<T> {
-        Cache::new(hub, self.group_by)
+        Cache::new(hub, self.group_by.clone())
     }
 }
 
@@ -109,11 +135,18 @@ impl Need {
                 None
             }
             (_, Availability::Loading) => Some(format!("still listing {kind}")),
-            (_, Availability::NotServed) => {
-                Some(format!("the CRD {kind} is not installed; apply the output of `crds`"))
-            }
+            (_, Availability::NotServed) => Some(format!(
+                "the CRD {kind} is not installed; `crds` prints those that are the operator's own"
+            )),
             (_, Availability::Unreadable(cause)) => Some(cause.clone()),
         }
+    }
+}
+
+fn lean<Any: Resource, K: Resource>(api: Api<Any>, resource: &ApiResource) -> Api<Lean<K>> {
+    match api.namespace().map(str::to_owned) {
+        Some(namespace) => Api::namespaced_with(api.into_client(), &namespace, resource),
+        None => Api::all_with(api.into_client(), resource),
     }
 }
 

@@ -106,7 +106,7 @@ impl<R: Reconciler> Driver<R> {
                     queue.update(|queue, now| queue.add(key, now));
                 }
             }));
-            caches.push(manager.watch_own_kind(watch));
+            caches.push(manager.watch_own_kind(watch, R::IMPLIES_OBJECTS));
         }
         Self {
             reconciler,
@@ -234,7 +234,10 @@ impl<R: Reconciler> Controller for Driver<R> {
     fn plan(&self) -> BoxFuture<'_, Vec<ObjectPlan>> {
         Box::pin(async move {
             let mut plans = Vec::new();
-            for (key, entry) in self.caches.iter().flat_map(Cache::list) {
+            let implied = self.reconciler.implied(&Pass::for_plan()).into_iter();
+            let implied =
+                implied.map(|object| (Key::of(&object), Arc::new(Entry::Decoded(Arc::new(object)))));
+            for (key, entry) in self.caches.iter().flat_map(Cache::list).chain(implied) {
                 if self.in_scope(&entry) {
                     let pass = Pass::for_plan();
                     let changes = self.plan_object(&entry, &pass).await;

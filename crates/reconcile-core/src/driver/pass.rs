@@ -1,6 +1,7 @@
 use std::{sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
+use serde_json::{Map, Value};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::{events::Note, stored::Stored};
@@ -126,6 +127,15 @@ impl Pass {
     /// [`Reconciler::STATUS_GAP`](crate::Reconciler::STATUS_GAP).
     pub fn status_wait(&self) -> Duration {
         self.status_wait
+    }
+
+    /// Merges `members` into the object's metadata now, to record what must outlive the status. It
+    /// fails if the object has changed since the pass read it.
+    pub async fn record_metadata(&self, members: Map<String, Value>) -> Result<(), Error> {
+        match self.stored.lock().await.as_mut() {
+            Some(stored) => stored.patch_metadata(members).await,
+            None => Err(Error::stalled("Bug", "A plan cannot record metadata")),
+        }
     }
 
     /// Writes the status now, to record intent before a step that is unsafe to repeat. It fails if

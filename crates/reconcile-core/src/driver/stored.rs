@@ -71,6 +71,16 @@ impl Stored {
         Ok(())
     }
 
+    pub async fn patch_metadata(&mut self, mut members: Map<String, Value>) -> Result<(), Error> {
+        members.insert("resourceVersion".into(), json!(self.version));
+        let patch = Patch::Merge(json!({"metadata": members}));
+        self.in_doubt = true;
+        let Lean(object) = self.api.patch(&self.name, &PatchParams::default(), &patch).await?;
+        self.confirm(&object);
+        self.finalizers = object.metadata.finalizers.unwrap_or_default();
+        Ok(())
+    }
+
     pub fn differs_from(&self, status: &mut impl Status) -> bool {
         status.common().stamp(&self.common(), self.generation, Timestamp::now());
         json!(status) != self.status
