@@ -1,0 +1,15 @@
+//! The custom resource. Doc comments here are the CRD's descriptions.
+#![expect(clippy::duplicated_attributes, reason = "printer columns repeat their type")]
+
+mod spec;
+mod status;
+mod workloads;
+
+pub use spec::{ClusterIam, ClusterIamSpec, DeletionPolicy, DriftPolicy, Extras, InstanceType, ProfileName};
+pub use status::{
+    AnchorStatus, ClusterIamStatus, IdentityKind, IdentityRef, RoleState, RoleStatus, RoleType,
+};
+pub use workloads::{Addon, AddonSpec, ServiceAccount};
+
+/// Held by a ClusterIAM, and by its cluster's anchor as a sign that there is a ClusterIAM.
+pub const FINALIZER: &str = "keelson.dev/cluster-iam";

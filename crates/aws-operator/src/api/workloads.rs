@@ -1,0 +1,145 @@
+//! The parts of the spec that give roles to service accounts.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::spec::{Extras, yes};
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Addons {
+    /// The role CLUSTER-Route53Manager-Role.
+    #[serde(rename = "externalDNS")]
+    pub external_dns: Option<DnsAddonSpec>,
+    /// The role CLUSTER-CertManager-Role.
+    pub cert_manager: Option<DnsAddonSpec>,
+    /// The role CLUSTER-ALBController-Role.
+    pub load_balancer_controller: Option<AddonSpec>,
+    /// The role CLUSTER-ebs-csi-driver-role.
+    #[serde(rename = "ebsCSI")]
+    pub ebs_csi: Option<AddonSpec>,
+    /// The role CLUSTER-efs-csi-driver-role.
+    #[serde(rename = "efsCSI")]
+    pub efs_csi: Option<AddonSpec>,
+    /// The role CLUSTER-cluster-autoscaler-role.
+    pub cluster_autoscaler: Option<AddonSpec>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Addon {
+    ExternalDns,
+    CertManager,
+    LoadBalancerController,
+    EbsCsi,
+    EfsCsi,
+    ClusterAutoscaler,
+}
+
+impl Addon {
+    pub const ALL: [Self; 6] = [
+        Self::ExternalDns,
+        Self::CertManager,
+        Self::LoadBalancerController,
+        Self::EbsCsi,
+        Self::EfsCsi,
+        Self::ClusterAutoscaler,
+    ];
+}
+
+impl Addons {
+    pub fn of(&self, addon: Addon) -> Option<&AddonSpec> {
+        match addon {
+            Addon::ExternalDns | Addon::CertManager => self.dns(addon).map(|dns| &dns.addon),
+            Addon::LoadBalancerController => self.load_balancer_controller.as_ref(),
+            Addon::EbsCsi => self.ebs_csi.as_ref(),
+            Addon::EfsCsi => self.efs_csi.as_ref(),
+            Addon::ClusterAutoscaler => self.cluster_autoscaler.as_ref(),
+        }
+    }
+
+    pub fn dns(&self, addon: Addon) -> Option<&DnsAddonSpec> {
+        match addon {
+            Addon::ExternalDns => self.external_dns.as_ref(),
+            Addon::CertManager => self.cert_manager.as_ref(),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AddonSpec {
+    /// False deletes the role.
+    #[serde(default = "yes")]
+    pub enabled: bool,
+    /// Who may assume the role, instead of the add-on's usual service account.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 50))]
+    pub service_accounts: Vec<ServiceAccount>,
+    /// Use EKS Pod Identity instead of an OIDC issuer.
+    #[serde(default)]
+    pub pod_identity: bool,
+    #[serde(flatten)]
+    pub extras: Extras,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct DnsAddonSpec {
+    #[serde(flatten)]
+    pub addon: AddonSpec,
+    /// The only Route 53 zones that it may change. The default is all.
+    #[serde(rename = "hostedZoneIDs", default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 100), inner(regex(pattern = r"^[A-Za-z0-9]{1,32}$")))]
+    pub hosted_zone_ids: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ServiceAccountRole {
+    /// The role is called CLUSTER-NAME.
+    #[schemars(length(min = 1, max = 64))]
+    pub name: String,
+    /// Who may assume the role.
+    #[schemars(length(min = 1, max = 50))]
+    pub service_accounts: Vec<ServiceAccount>,
+    /// Use EKS Pod Identity instead of an OIDC issuer.
+    #[serde(default)]
+    pub pod_identity: bool,
+    #[serde(flatten)]
+    pub extras: Extras,
+    /// The longest session, in seconds.
+    #[serde(default = "an_hour")]
+    #[schemars(range(min = 3600, max = 43200))]
+    pub max_session_duration: i32,
+}
+
+fn an_hour() -> i32 {
+    3600
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
+pub struct ServiceAccount {
+    /// Its namespace in the workload cluster.
+    #[schemars(length(max = 63), regex(pattern = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"))]
+    pub namespace: String,
+    /// Its name. There are no wildcards.
+    #[schemars(
+        length(max = 253),
+        regex(pattern = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$")
+    )]
+    pub name: String,
+}
+
+impl ServiceAccount {
+    pub fn new(namespace: &str, name: &str) -> Self {
+        Self { namespace: namespace.into(), name: name.into() }
+    }
+}
+
+impl fmt::Display for ServiceAccount {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}

@@ -1,0 +1,101 @@
+//! All calls to AWS.
+
+mod client;
+mod credentials_file;
+mod failure;
+mod read;
+mod sign_in;
+mod write;
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, OnceLock, Weak},
+    time::{Duration, Instant},
+};
+
+use aws_smithy_runtime_api::client::http::SharedHttpClient;
+pub use client::Client;
+use client::{Lane, Meter};
+use parking_lot::Mutex;
+use prometheus_client::registry::Registry;
+use reconcile_core::Error;
+pub use sign_in::Keys;
+use sign_in::Session;
+
+use crate::capi::identity::Chain;
+
+/// Long enough for the clusters that waited for one attempt to share its failure.
+const FAILURE_LIFETIME: Duration = Duration::from_secs(1);
+
+pub struct Aws {
+    /// Made on first use, since the trust store takes memory.
+    http: OnceLock<SharedHttpClient>,
+    attempts: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Option<Attempt>>>>>,
+    lanes: Mutex<HashMap<String, Weak<Lane>>>,
+    meter: Meter,
+}
+
+/// The last attempt to sign in with one chain in one region.
+struct Attempt {
+    ended: Instant,
+    result: Result<Arc<Session>, Error>,
+}
+
+impl Attempt {
+    fn stands(&self) -> bool {
+        self.result.as_ref().map_or(self.ended.elapsed() < FAILURE_LIFETIME, |session| session.is_usable())
+    }
+}
+
+impl Aws {
+    pub fn new(registry: &mut Registry) -> Self {
+        let meter = Meter::register(registry);
+        Self { http: OnceLock::new(), attempts: Mutex::default(), lanes: Mutex::default(), meter }
+    }
+
+    /// `keys` is awaited only if there is no working session. It gives those of the chain's Secret,
+    /// or nothing for the operator's own.
+    pub async fn sign_in(
+        &self,
+        chain: &Chain,
+        region: &str,
+        keys: impl Future<Output = Result<Option<Keys>, Error>>,
+    ) -> Result<Client, Error> {
+        let slot = self.slot(format!("{region};{}", chain.version));
+        let mut last = slot.lock().await;
+        let attempt = match last.take().filter(Attempt::stands) {
+            Some(attempt) => attempt,
+            None => {
+                let result = async {
+                    let http = self.http.get_or_init(sign_in::http_client);
+                    Box::pin(Session::open(http, &self.meter, keys.await?, &chain.roles, region)).await
+                };
+                Attempt { result: result.await.map(Arc::new), ended: Instant::now() }
+            }
+        };
+        let session = last.insert(attempt).result.clone()?;
+        let lane = self.lane(&session.account.id);
+        Ok(Client::new(session, lane, self.meter.clone()))
+    }
+
+    fn slot(&self, key: String) -> Arc<tokio::sync::Mutex<Option<Attempt>>> {
+        let mut attempts = self.attempts.lock();
+        if !attempts.contains_key(&key) {
+            attempts.retain(|_, slot| {
+                Arc::strong_count(slot) > 1
+                    || slot.try_lock().is_ok_and(|last| last.as_ref().is_some_and(Attempt::stands))
+            });
+        }
+        attempts.entry(key).or_default().clone()
+    }
+
+    fn lane(&self, account: &str) -> Arc<Lane> {
+        let mut lanes = self.lanes.lock();
+        lanes.get(account).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let lane = Arc::<Lane>::default();
+            lanes.retain(|_, lane| lane.strong_count() > 0);
+            lanes.insert(account.into(), Arc::downgrade(&lane));
+            lane
+        })
+    }
+}

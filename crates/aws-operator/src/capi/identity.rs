@@ -1,0 +1,197 @@
+//! CAPA's identities: whose credentials a cluster uses, and whether its namespace may.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::core::{Selector, SelectorExt};
+use reconcile_core::{Credential, Error};
+
+use super::{
+    Raw,
+    raw::{AllowedNamespaces, filled},
+};
+use crate::{
+    api::{IdentityKind, IdentityRef},
+    names::{is_iam_arn, is_iam_name, is_object_name, is_word},
+};
+
+const LONGEST_CHAIN: usize = 8;
+pub const ALLOW_CUSTOM_IAM: &str = "keelson.dev/allow-custom-iam";
+const BOUNDARY: &str = "keelson.dev/permissions-boundary";
+const PATH: &str = "keelson.dev/role-path";
+
+#[derive(Debug)]
+pub struct Identity {
+    /// Changes whenever the object does.
+    version: String,
+    allowed: Option<AllowedNamespaces>,
+    secret: String,
+    source: Option<IdentityRef>,
+    role: AssumedRole,
+    rails: Rails,
+}
+
+impl PartialEq for Identity {
+    fn eq(&self, other: &Self) -> bool {
+        self.version == other.version
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct AssumedRole {
+    pub arn: String,
+    pub external_id: Option<Credential>,
+    pub session_name: String,
+    pub seconds: i32,
+    pub policy: Option<String>,
+    pub policy_arns: Vec<String>,
+}
+
+/// The limits that an administrator puts on whoever uses an identity.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Rails {
+    pub allows_custom_iam: bool,
+    pub boundary: Option<String>,
+    pub path: Option<String>,
+}
+
+/// How to get a cluster's credentials.
+#[derive(Debug)]
+pub struct Chain {
+    /// The Secret of a static identity. Without one, the operator's own credentials come first.
+    pub secret: Option<String>,
+    /// In the order in which they are assumed.
+    pub roles: Vec<AssumedRole>,
+    /// Changes whenever one of the identities does.
+    pub version: String,
+    pub rails: Rails,
+}
+
+impl Identity {
+    pub fn new(mut raw: Raw) -> Self {
+        let spec = raw.spec.take().unwrap_or_default();
+        Self {
+            rails: Rails {
+                allows_custom_iam: raw.annotation(ALLOW_CUSTOM_IAM) == Some("true"),
+                boundary: raw.annotation(BOUNDARY).map(Into::into),
+                path: raw.annotation(PATH).map(Into::into),
+            },
+            version: raw.metadata.resource_version.unwrap_or_default(),
+            allowed: spec.allowed_namespaces,
+            secret: spec.secret_ref.unwrap_or_default(),
+            source: spec.source_identity_ref,
+            role: AssumedRole {
+                arn: spec.role_arn.unwrap_or_default(),
+                external_id: spec.external_id.filter(|id| !id.expose().is_empty()),
+                session_name: filled(spec.session_name).unwrap_or_else(|| "keelson-aws-operator".into()),
+                seconds: spec.duration_seconds.unwrap_or(900),
+                policy: filled(spec.inline_policy),
+                policy_arns: spec.policy_arns.unwrap_or_default(),
+            },
+        }
+    }
+
+    /// The account, as far as it can be told without a call.
+    pub fn account(&self) -> Option<&str> {
+        self.role.arn.split(':').nth(4)
+    }
+
+    fn admits(&self, namespace: &str, labels: &BTreeMap<String, String>) -> Result<bool, String> {
+        let Some(AllowedNamespaces { list, selector }) = &self.allowed else { return Ok(false) };
+        let selector = selector.clone().unwrap_or_default();
+        let is_open = list.is_none() && selector == LabelSelector::default();
+        if is_open || list.iter().flatten().any(|listed| listed == namespace) {
+            return Ok(true);
+        }
+        let selector = Selector::try_from(selector)
+            .map_err(|error| format!("has an invalid spec.allowedNamespaces.selector: {error}"))?;
+        Ok(!selector.selects_all() && selector.matches(labels))
+    }
+}
+
+impl AssumedRole {
+    /// STS would quote a bad external ID in its answer.
+    fn fault(&self) -> Option<&'static str> {
+        let is_external_id =
+            |id: &Credential| id.expose().len() > 1 && is_word(id.expose(), 1224, "_+=,.@:/-");
+        if !is_iam_arn(&self.arn, "role") {
+            Some("needs the ARN of a role in spec.roleARN")
+        } else if self.session_name.len() < 2 || !is_iam_name(&self.session_name, 64) {
+            Some("needs 2 to 64 letters, digits or _+=,.@- in spec.sessionName")
+        } else if !self.external_id.as_ref().is_none_or(is_external_id) {
+            Some("needs 2 to 1224 letters, digits or _+=,.@:/- in spec.externalID")
+        } else {
+            None
+        }
+    }
+}
+
+impl Rails {
+    fn fault(&self) -> Option<String> {
+        let is_path = |path: &str| {
+            let is_printable = path.chars().all(|c| c.is_ascii_graphic());
+            is_printable && path.len() <= 512 && path != "//" && path.starts_with('/') && path.ends_with('/')
+        };
+        if !self.boundary.as_ref().is_none_or(|arn| is_iam_arn(arn, "policy")) {
+            Some(format!("needs the ARN of a policy in the annotation {BOUNDARY}"))
+        } else if !self.path.as_deref().is_none_or(is_path) {
+            Some(format!("needs a path such as /clusters/ in the annotation {PATH}"))
+        } else {
+            None
+        }
+    }
+}
+
+/// Follows `first` to its source. Every identity on the way must admit the namespace.
+pub fn resolve(
+    first: &IdentityRef,
+    namespace: &str,
+    labels: &BTreeMap<String, String>,
+    find: impl Fn(&IdentityRef) -> Option<Arc<Identity>>,
+) -> Result<Chain, Error> {
+    let mut chain =
+        Chain { secret: None, roles: Vec::new(), version: String::new(), rails: Rails::default() };
+    let (mut next, mut visited) = (Some(first.clone()), Vec::new());
+    while let Some(reference) = next.take() {
+        let invalid = |fault: &str| Error::stalled("InvalidIdentity", format!("{reference} {fault}"));
+        if visited.contains(&reference) {
+            return Err(invalid("is its own source; correct spec.sourceIdentityRef"));
+        }
+        if visited.len() == LONGEST_CHAIN {
+            return Err(invalid("makes the chain longer than 8 identities; shorten it"));
+        }
+        if reference.kind == IdentityKind::Controller && reference != IdentityRef::default() {
+            return Err(invalid("cannot be used: the one identity of that kind is called default"));
+        }
+        let identity = find(&reference).ok_or_else(|| {
+            Error::transient("IdentityNotFound", format!("{reference} does not exist; create it"))
+        })?;
+        if !identity.admits(namespace, labels).map_err(|fault| invalid(&fault))? {
+            let message =
+                format!("{reference} does not admit namespace {namespace}; see its spec.allowedNamespaces");
+            return Err(Error::stalled("IdentityNotAllowed", message));
+        }
+        if visited.is_empty() {
+            identity.rails.fault().map_or(Ok(()), |fault| Err(invalid(&fault)))?;
+            chain.rails = identity.rails.clone();
+        }
+        match reference.kind {
+            IdentityKind::Controller => {}
+            IdentityKind::Static if is_object_name(&identity.secret) => {
+                chain.secret = Some(identity.secret.clone())
+            }
+            IdentityKind::Static => return Err(invalid("needs a Secret's name in spec.secretRef")),
+            IdentityKind::Role => {
+                identity.role.fault().map_or(Ok(()), |fault| Err(invalid(fault)))?;
+                chain.roles.insert(0, identity.role.clone());
+                next = identity.source.clone();
+            }
+        }
+        chain.version += &format!("{reference}@{};", identity.version);
+        visited.push(reference);
+    }
+    Ok(chain)
+}
+
+#[cfg(test)]
+mod tests;

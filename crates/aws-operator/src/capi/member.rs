@@ -1,0 +1,204 @@
+use std::{collections::BTreeMap, fmt};
+
+use k8s_openapi::{api::core::v1::ObjectReference, jiff::Timestamp};
+use reconcile_core::Key;
+
+use super::{
+    Kind, Raw, Reference, is_cluster_api,
+    raw::{Spec, filled},
+};
+use crate::{
+    api::{AnchorStatus, FINALIZER, InstanceType},
+    giant_swarm::{self, Marks},
+    names::Name,
+};
+
+pub const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
+
+/// An object that may belong to a cluster. The status writes of its own controller leave it equal,
+/// and so wake nobody.
+#[derive(Debug, PartialEq)]
+pub struct Member {
+    pub kind: Kind,
+    pub key: Key,
+    pub uid: String,
+    /// The cluster that the object itself names.
+    pub cluster: Option<String>,
+    pub created: Timestamp,
+    pub deleted: Option<Timestamp>,
+    /// Ours and the predecessor's.
+    pub finalizers: Vec<String>,
+    has_other_finalizers: bool,
+    pub is_moving: bool,
+    /// Whether it is collected with its Cluster.
+    pub is_owned_by_cluster: bool,
+    /// A ClusterClass's own template, from which no machine is made.
+    pub is_of_a_class: bool,
+    pub is_of_the_control_plane: bool,
+    pub profile: Option<Name>,
+    pub labelled_type: Option<InstanceType>,
+    /// Whether its machines fetch their bootstrap data from SSM Parameter Store.
+    pub uses_parameter_store: bool,
+    /// For a MachinePool.
+    pub infrastructure: Option<Reference>,
+    pub anchor: Option<Box<Anchor>>,
+    pub marks: Marks,
+    /// A ConfigMap's, of which only the metadata is watched.
+    version: Option<String>,
+}
+
+/// What an AWSCluster or AWSManagedControlPlane says about the whole cluster.
+#[derive(Debug, PartialEq)]
+pub struct Anchor {
+    pub access: AnchorStatus,
+    pub tags: BTreeMap<String, String>,
+    pub has_bucket: bool,
+    pub is_paused: bool,
+    pub eks: Option<Eks>,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Eks {
+    pub name: String,
+    pub provider_arn: Option<String>,
+    /// Whether CAPA makes the IAM OIDC provider.
+    pub associates_provider: bool,
+}
+
+pub fn is_our_finalizer(finalizer: &str) -> bool {
+    finalizer == FINALIZER || giant_swarm::is_predecessors_finalizer(finalizer)
+}
+
+impl Member {
+    pub fn new(kind: Kind, mut raw: Raw) -> Self {
+        let mut spec = *raw.spec.take().unwrap_or_default();
+        let anchor = Kind::ANCHORS.contains(&kind).then(|| Box::new(Anchor::new(kind, &raw, &mut spec)));
+        let template = spec.template.take().and_then(|template| template.spec).unwrap_or_default();
+        let profile = match kind {
+            Kind::Template => template.iam_instance_profile,
+            Kind::Pool => spec.aws_launch_template.take().and_then(|launch| launch.iam_instance_profile),
+            _ => filled(spec.ec2_node_class.take().and_then(|class| class.instance_profile))
+                .or(spec.iam_instance_profile.take()),
+        };
+        let owner =
+            |kind| raw.metadata.owner_references.iter().flatten().find(|owner| is_cluster_api(owner, kind));
+        let is_of_a_class = owner("ClusterClass").is_some();
+        let cluster = filled(raw.label(CLUSTER_NAME).map(Into::into))
+            .or_else(|| owner("Cluster").map(|owner| owner.name.clone()))
+            .or_else(|| filled(spec.cluster_name.take()));
+        let cluster = match (kind, &raw.metadata.name) {
+            (Kind::ConfigMap, Some(name)) => giant_swarm::issuers::cluster_of_values(name).map(Into::into),
+            _ => cluster,
+        };
+        let (finalizers, others): (Vec<_>, Vec<_>) = raw
+            .metadata
+            .finalizers
+            .iter()
+            .flatten()
+            .cloned()
+            .partition(|finalizer| is_our_finalizer(finalizer));
+        let backend = template.cloud_init.and_then(|init| init.secure_secrets_backend);
+        Self {
+            kind,
+            key: Key::of(&raw),
+            uid: raw.metadata.uid.clone().unwrap_or_default(),
+            cluster: cluster.filter(|_| !is_of_a_class),
+            created: raw.created(),
+            deleted: raw.metadata.deletion_timestamp.as_ref().map(|time| time.0),
+            finalizers,
+            has_other_finalizers: !others.is_empty(),
+            is_moving: raw.is_moving(),
+            is_owned_by_cluster: owner("Cluster").is_some(),
+            is_of_a_class,
+            is_of_the_control_plane: raw.label("cluster.x-k8s.io/control-plane").is_some(),
+            profile: filled(profile).map(Name::from),
+            labelled_type: match raw.label("cluster.x-k8s.io/role") {
+                Some("control-plane") => Some(InstanceType::ControlPlane),
+                Some("bastion") => Some(InstanceType::Bastion),
+                _ => None,
+            },
+            uses_parameter_store: backend.as_deref() == Some("ssm-parameter-store"),
+            infrastructure: template.infrastructure_ref,
+            anchor,
+            marks: Marks::of(&raw.metadata),
+            version: raw.metadata.resource_version.filter(|_| kind == Kind::ConfigMap),
+        }
+    }
+
+    pub fn is_deleted(&self) -> bool {
+        self.deleted.is_some()
+    }
+
+    /// What a deletion in AWS rests on, for an anchor.
+    pub fn stage(&self) -> (&str, bool, bool) {
+        let is_paused = self.is_moving || self.anchor.as_ref().is_some_and(|anchor| anchor.is_paused);
+        (&self.uid, self.is_deleted(), is_paused)
+    }
+
+    /// Whether it waits for nobody but us to go.
+    pub fn is_spent(&self) -> bool {
+        self.is_deleted() && !self.has_other_finalizers
+    }
+
+    pub fn is_held(&self) -> bool {
+        !self.finalizers.is_empty()
+    }
+
+    /// Whether it is an anchor that shows its cluster to have had a ClusterIAM.
+    pub fn is_marked(&self) -> bool {
+        self.finalizers.iter().any(|finalizer| finalizer == FINALIZER)
+    }
+
+    pub fn names(&self, role: &Name) -> bool {
+        self.profile.as_ref() == Some(role)
+    }
+
+    pub fn is(&self, reference: &Reference) -> bool {
+        reference.kind == self.kind.name() && reference.name == self.key.name()
+    }
+
+    pub fn home(&self) -> Option<Key> {
+        self.cluster.as_ref().map(|cluster| Key::new(self.key.namespace(), cluster))
+    }
+
+    pub fn for_events(&self) -> ObjectReference {
+        ObjectReference {
+            api_version: Some(self.kind.resource().at_best_version().api_version),
+            kind: Some(self.kind.to_string()),
+            namespace: Some(self.key.namespace().into()),
+            name: Some(self.key.name().into()),
+            uid: Some(self.uid.clone()),
+            ..ObjectReference::default()
+        }
+    }
+}
+
+/// `Kind/name`, as the status and the inventory have it.
+impl fmt::Display for Member {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.kind, self.key.name())
+    }
+}
+
+impl Anchor {
+    fn new(kind: Kind, raw: &Raw, spec: &mut Spec) -> Self {
+        let provider = raw.status.as_ref().and_then(|status| status.oidc_provider.as_ref());
+        Self {
+            access: AnchorStatus {
+                region: spec.region.take().unwrap_or_default(),
+                partition: filled(spec.partition.take()),
+                identity_ref: spec.identity_ref.take().unwrap_or_default(),
+            },
+            tags: spec.additional_tags.take().unwrap_or_default(),
+            has_bucket: spec.s3_bucket.is_some(),
+            is_paused: raw.annotation("cluster.x-k8s.io/paused").is_some(),
+            eks: (kind == Kind::ManagedControlPlane).then(|| Eks {
+                name: filled(spec.eks_cluster_name.take())
+                    .or_else(|| raw.metadata.name.clone())
+                    .unwrap_or_default(),
+                provider_arn: filled(provider.and_then(|provider| provider.arn.clone())),
+                associates_provider: spec.associate_oidc_provider == Some(true),
+            }),
+        }
+    }
+}

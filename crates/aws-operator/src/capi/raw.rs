@@ -1,0 +1,168 @@
+//! The fields that are read, of any of the kinds. The rest is skipped undecoded, so that nothing
+//! a tenant puts there can fail a list.
+
+use std::{borrow::Cow, collections::BTreeMap};
+
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::LabelSelector, jiff::Timestamp};
+use kube::{
+    api::{ApiResource, ObjectMeta},
+    core::{DynamicObject, DynamicResourceScope},
+};
+use reconcile_core::Credential;
+use serde::Deserialize;
+
+use crate::api::IdentityRef;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Raw {
+    pub api_version: String,
+    pub metadata: ObjectMeta,
+    pub(super) spec: Option<Box<Spec>>,
+    pub(super) status: Option<Status>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Spec {
+    pub paused: Option<bool>,
+    pub control_plane_ref: Option<Reference>,
+    pub infrastructure_ref: Option<Reference>,
+    pub cluster_name: Option<String>,
+    pub template: Option<Nested>,
+    pub machine_template: Option<Nested>,
+
+    pub iam_instance_profile: Option<String>,
+    pub aws_launch_template: Option<Box<Spec>>,
+    pub ec2_node_class: Option<NodeClass>,
+    pub cloud_init: Option<CloudInit>,
+
+    pub region: Option<String>,
+    pub partition: Option<String>,
+    pub identity_ref: Option<IdentityRef>,
+    pub additional_tags: Option<BTreeMap<String, String>>,
+    pub s3_bucket: Option<serde::de::IgnoredAny>,
+    pub eks_cluster_name: Option<String>,
+    #[serde(rename = "associateOIDCProvider")]
+    pub associate_oidc_provider: Option<bool>,
+
+    pub allowed_namespaces: Option<AllowedNamespaces>,
+    pub secret_ref: Option<String>,
+    pub source_identity_ref: Option<IdentityRef>,
+    #[serde(rename = "roleARN")]
+    pub role_arn: Option<String>,
+    #[serde(rename = "externalID")]
+    pub external_id: Option<Credential>,
+    pub session_name: Option<String>,
+    pub duration_seconds: Option<i32>,
+    pub inline_policy: Option<String>,
+    #[serde(rename = "policyARNs")]
+    pub policy_arns: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Nested {
+    pub spec: Option<Box<Spec>>,
+    pub infrastructure_ref: Option<Reference>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct NodeClass {
+    pub instance_profile: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct CloudInit {
+    pub secure_secrets_backend: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub(super) struct AllowedNamespaces {
+    pub list: Option<Vec<String>>,
+    pub selector: Option<LabelSelector>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Status {
+    pub oidc_provider: Option<OidcProvider>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub(super) struct OidcProvider {
+    pub arn: Option<String>,
+}
+
+/// The group is left out, because each API version spells it in its own way.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default)]
+pub struct Reference {
+    pub kind: String,
+    pub name: String,
+}
+
+impl Raw {
+    pub fn of_metadata(metadata: ObjectMeta) -> Self {
+        Self { metadata, ..Self::default() }
+    }
+
+    pub(super) fn label(&self, name: &str) -> Option<&str> {
+        self.metadata.labels.as_ref()?.get(name).map(String::as_str)
+    }
+
+    pub(super) fn annotation(&self, name: &str) -> Option<&str> {
+        self.metadata.annotations.as_ref()?.get(name).map(String::as_str)
+    }
+
+    pub(super) fn created(&self) -> Timestamp {
+        self.metadata.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default()
+    }
+
+    /// Whether `clusterctl move` is removing the original of an object that it has copied.
+    pub(super) fn is_moving(&self) -> bool {
+        self.annotation("clusterctl.cluster.x-k8s.io/delete-for-move").is_some()
+    }
+
+    /// For a control plane: what its machines are made from.
+    pub fn machine_template(self) -> Option<Reference> {
+        let template = self.spec?.machine_template?;
+        template.infrastructure_ref.or_else(|| template.spec?.infrastructure_ref)
+    }
+}
+
+impl kube::Resource for Raw {
+    type DynamicType = ApiResource;
+    type Scope = DynamicResourceScope;
+
+    fn kind(resource: &ApiResource) -> Cow<'_, str> {
+        DynamicObject::kind(resource)
+    }
+
+    fn group(resource: &ApiResource) -> Cow<'_, str> {
+        DynamicObject::group(resource)
+    }
+
+    fn version(resource: &ApiResource) -> Cow<'_, str> {
+        DynamicObject::version(resource)
+    }
+
+    fn plural(resource: &ApiResource) -> Cow<'_, str> {
+        DynamicObject::plural(resource)
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.metadata
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        &mut self.metadata
+    }
+}
+
+/// Go writes an absent string as an empty one.
+pub(super) fn filled(text: Option<String>) -> Option<String> {
+    text.filter(|text| !text.is_empty())
+}

@@ -1,0 +1,146 @@
+//! What is watched, what is kept of it, and how it is indexed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
+use kube::{Api, api::ApiResource, core::PartialObjectMeta};
+use reconcile_core::{Cache, Key, Manager, Need, Watch};
+
+use crate::{
+    AwsOperator,
+    api::{ClusterIam, IdentityKind},
+    capi::{Cluster, Kind, Member, Raw, Resource, identity::Identity},
+    names::Name,
+    roles::inventory::Inventory,
+};
+
+pub struct Caches {
+    pub clusters: Cache<Cluster>,
+    pub members: BTreeMap<Kind, Cache<Member>>,
+    pub peers: Cache<Peer>,
+    pub identities: [(IdentityKind, Cache<Identity>); 3],
+    pub namespaces: Cache<Space>,
+    pub capa_namespace: String,
+    /// The resource versions of the Secrets there.
+    pub secrets: Cache<Option<String>>,
+}
+
+/// A ClusterIAM, as the other clusters see it.
+#[derive(PartialEq)]
+pub struct Peer {
+    pub key: Key,
+    pub account: Option<String>,
+    pub providers: BTreeSet<String>,
+    objects: BTreeSet<String>,
+    issuers: Vec<String>,
+}
+
+#[derive(Default, PartialEq)]
+pub struct Space {
+    pub labels: BTreeMap<String, String>,
+    pub is_deleted: bool,
+}
+
+pub enum Index<'a> {
+    Cluster(&'a Key),
+    ControlPlaneOf(&'a Key),
+    Role(&'a Name),
+    /// Held, and being deleted or moved.
+    Departing,
+    Object {
+        namespace: &'a str,
+        id: &'a str,
+    },
+    Issuer(&'a str),
+}
+
+impl Index<'_> {
+    pub fn name(&self) -> String {
+        match self {
+            Self::Cluster(key) => format!("cluster {key}"),
+            Self::ControlPlaneOf(key) => format!("control plane {key}"),
+            Self::Role(name) => format!("role {}", name.folded()),
+            Self::Departing => "departing".into(),
+            Self::Object { namespace, id } => format!("object {namespace}/{id}"),
+            Self::Issuer(issuer) => format!("issuer {issuer}"),
+        }
+    }
+}
+
+fn member_groups(member: &Member) -> Vec<String> {
+    let home = member.home();
+    let groups = [
+        home.as_ref().map(Index::Cluster),
+        home.as_ref().filter(|_| member.is_of_the_control_plane).map(Index::ControlPlaneOf),
+        member.profile.as_ref().map(Index::Role),
+        (member.is_held() && (member.is_deleted() || member.is_moving)).then_some(Index::Departing),
+    ];
+    groups.iter().flatten().map(Index::name).collect()
+}
+
+fn peer_groups(peer: &Peer) -> Vec<String> {
+    let objects = peer.objects.iter().map(|id| Index::Object { namespace: peer.key.namespace(), id });
+    objects.chain(peer.issuers.iter().map(|issuer| Index::Issuer(issuer))).map(|index| index.name()).collect()
+}
+
+fn watch<T: PartialEq + Send + Sync + 'static>(
+    manager: &Manager,
+    resource: Resource,
+    project: impl Fn(Raw) -> T + Send + Sync + 'static,
+) -> Watch<Raw, T> {
+    let best = resource.at_best_version();
+    let watch = Watch::new(Api::all_with(manager.client(), &best), best, move |raw| Some(project(raw)));
+    resource.versions.iter().skip(1).fold(watch, |watch, version| watch.or_version(version))
+}
+
+impl Caches {
+    pub fn start(manager: &mut Manager, operator: &AwsOperator) -> Self {
+        let client = manager.client();
+        let clusters =
+            watch(manager, Resource::CLUSTER, Cluster::new).group_by(|cluster| Some(cluster.key.name()));
+        let peers = Watch::all(&client, |iam: PartialObjectMeta<ClusterIam>| {
+            let Inventory { account, objects, issuers, providers, .. } =
+                Inventory::read(&iam.metadata).unwrap_or_default();
+            let account = Some(account).filter(|account| !account.is_empty());
+            Some(Peer { key: Key::of(&iam), account, providers, objects, issuers })
+        });
+        let namespaces = Watch::all(&client, |namespace: PartialObjectMeta<Namespace>| {
+            let is_deleted = namespace.metadata.deletion_timestamp.is_some();
+            Some(Space { labels: namespace.metadata.labels.unwrap_or_default(), is_deleted })
+        });
+        let secrets = Watch::new(
+            Api::<PartialObjectMeta<Secret>>::namespaced(client, &operator.capa_namespace),
+            ApiResource::erase::<Secret>(&()),
+            |secret| Some(secret.metadata.resource_version),
+        );
+        Self {
+            clusters: manager.watch(clusters),
+            members: Self::start_members(manager, operator.giant_swarm.enable_giantswarm_profile),
+            peers: manager.watch(peers.group_by_each(peer_groups).need(Need::IfServed)),
+            identities: [IdentityKind::Controller, IdentityKind::Static, IdentityKind::Role].map(|kind| {
+                let identities = watch(manager, Resource::identity(kind), Identity::new);
+                (kind, manager.watch(identities.need(Need::IfServed)))
+            }),
+            namespaces: manager.watch(namespaces),
+            capa_namespace: operator.capa_namespace.clone(),
+            secrets: manager.watch(secrets.need(Need::Optional)),
+        }
+    }
+
+    fn start_members(manager: &mut Manager, with_config_maps: bool) -> BTreeMap<Kind, Cache<Member>> {
+        let mut members = BTreeMap::new();
+        for kind in Kind::HELD.into_iter().filter(|kind| *kind != Kind::ConfigMap).chain([Kind::Machine]) {
+            let need = if kind.is_required() { Need::Required } else { Need::IfServed };
+            let watch = watch(manager, kind.resource(), move |raw| Member::new(kind, raw));
+            members.insert(kind, manager.watch(watch.group_by_each(member_groups).need(need)));
+        }
+        if with_config_maps {
+            let watch = Watch::all(&manager.client(), |map: PartialObjectMeta<ConfigMap>| {
+                let member = Member::new(Kind::ConfigMap, Raw::of_metadata(map.metadata));
+                member.cluster.is_some().then_some(member)
+            });
+            members.insert(Kind::ConfigMap, manager.watch(watch.group_by_each(member_groups)));
+        }
+        members
+    }
+}

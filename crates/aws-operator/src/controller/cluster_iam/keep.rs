@@ -1,0 +1,164 @@
+//! Makes and repairs what is wanted: observe, decide, record, hold, act.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use reconcile_core::{Error, Key};
+
+use super::site::Site;
+use crate::{
+    api::RoleState,
+    capi::Anchor,
+    names::Name,
+    roles::{
+        Decision, Outcome,
+        converge::{Case, Setting},
+        holds, providers,
+        tags::Claimant,
+        wanted::Wanted,
+    },
+};
+
+/// Whether the decision rests on a full reading, and so says what the inventory should hold.
+type IsInformed = bool;
+
+impl Site<'_> {
+    pub async fn keep(&mut self, anchor: &Anchor) -> Result<(), Error> {
+        let (visit, brief, account) = (self.visit, self.brief, self.aws.account());
+        let (family, spec) = (&visit.family, &visit.iam.spec);
+        let (wanted, tags) = brief.wanted(family, anchor, account)?;
+        let issuers = self.find_issuers(anchor).await;
+        let has_neighbour =
+            |name: &str| visit.view.cluster(&Key::new(family.key.namespace(), name)).is_some();
+        let eks_name = self.eks_cluster.as_deref().unwrap_or_default();
+        let setting = Setting {
+            claimant: Claimant { key: &family.key, has_elder: self.has_elder, has_neighbour: &has_neighbour },
+            account,
+            tags: &tags,
+            rails: self.rails,
+            has_bucket: anchor.has_bucket,
+            issuers: &issuers,
+            audience: &spec.oidc.audience,
+            eks_cluster_arn: &format!(
+                "arn:{}:eks:{}:{}:cluster/{eks_name}",
+                account.partition, anchor.access.region, account.id
+            ),
+            adopt: if brief.is_frozen { &[] } else { &spec.adopt },
+            is_frozen: brief.is_frozen,
+        };
+        let roles = self.decide_roles(&wanted, &setting).await;
+        let managed = providers::managed(&issuers, anchor, spec.oidc.manage_provider && !brief.is_frozen);
+
+        self.issuers = issuers.listed();
+        self.note_inputs();
+        if !self.only_reports() {
+            self.record.inventory.providers.extend(managed.iter().flatten().cloned());
+            for (role, (decision, is_informed)) in wanted.iter().zip(&roles) {
+                match (&decision.entry, decision.changes.is_empty()) {
+                    (Some(entry), false) => self.record.inventory.widen(entry.clone()),
+                    (entry, _) if *is_informed => self.record.inventory.set(role.name, entry.clone()),
+                    _ => {}
+                }
+            }
+        }
+        self.save().await?;
+        for (member, finalizers) in holds::wanted(family, brief) {
+            visit.effects.hold(member, &finalizers).await?;
+        }
+        self.ledger.holds_are_in_place = true;
+
+        match managed {
+            Ok(managed) => self.keep_providers(&managed, &setting).await,
+            Err(pending) => self.ledger.providers.push(pending),
+        }
+        for (role, (mut decision, _)) in wanted.iter().zip(roles) {
+            if self.carry_out(role.name.as_str(), &mut decision).await && !decision.changes.is_empty() {
+                self.record.inventory.set(role.name, decision.entry.clone());
+            }
+            self.ledger.enter(role.name, decision, &[]);
+        }
+        self.save().await
+    }
+
+    fn note_inputs(&mut self) {
+        let inventory = &mut self.record.inventory;
+        inventory.objects = self.visit.family.inputs();
+        inventory.release.clone_from(&self.brief.release);
+        inventory.eks_cluster.clone_from(&self.eks_cluster);
+        if let Some(issuers) = &self.issuers {
+            inventory.issuers.clone_from(issuers);
+            self.status.issuers.clone_from(issuers);
+        }
+        // A restore is over once everything that was recorded is wanted again.
+        let has_surplus = self.brief.roster.retired().any(|(role, _)| inventory.entry(&role.name).is_some());
+        if !has_surplus || inventory.restoring(&self.visit.iam.metadata, self.visit.now).is_none() {
+            inventory.uid = self.visit.iam.metadata.uid.clone().unwrap_or_default();
+        }
+    }
+
+    async fn decide_roles(
+        &self,
+        wanted: &[Wanted<'_>],
+        setting: &Setting<'_>,
+    ) -> Vec<(Decision, IsInformed)> {
+        let (mut decisions, mut arns) = (Vec::new(), BTreeMap::new());
+        // A role may be trusted that is somebody else's to keep.
+        let trusted = wanted.iter().flat_map(|role| &role.recipe.trusted_roles);
+        let unkept: BTreeSet<_> =
+            trusted.filter(|name| wanted.iter().all(|role| role.name != *name)).collect();
+        for name in unkept {
+            let arn = self.aws.named(name, false).await.map(|named| named.role.map(|role| role.arn));
+            arns.extend(arn.transpose().map(|arn| (name.clone(), arn.ok())));
+        }
+        for role in wanted {
+            match self.decide_role(role, setting, &arns).await {
+                Ok(decision) => {
+                    let is_usable =
+                        role.type_.is_for_instances() || !matches!(decision.outcome, Outcome::Failed(_));
+                    arns.extend(
+                        decision.arn.clone().filter(|_| is_usable).map(|arn| (role.name.clone(), Some(arn))),
+                    );
+                    decisions.push((decision, true));
+                }
+                Err(error) => {
+                    arns.insert(role.name.clone(), None);
+                    decisions.push((Outcome::Failed(error).into(), false));
+                }
+            }
+        }
+        decisions
+    }
+
+    async fn decide_role(
+        &self,
+        role: &Wanted<'_>,
+        setting: &Setting<'_>,
+        arns: &BTreeMap<Name, Option<String>>,
+    ) -> Result<Decision, Error> {
+        let name = role.name.as_str();
+        if self.status.roles.iter().any(|last| last.name == name && last.state == RoleState::Shared) {
+            self.follow(name);
+        }
+        let (recorded, may_be_stale) = (self.record.inventory.entry(role.name), self.may_be_stale(name));
+        let named = self.aws.named(role.name, role.type_.is_for_instances()).await?;
+        let case = Case::new(role, setting, named, recorded, may_be_stale);
+        let details = self.aws.details(role.name, &case.query(), self.eks_cluster.as_deref()).await?;
+        let decision = case.decide(&details, arns);
+        if matches!(decision.outcome, Outcome::Shared(_)) {
+            self.follow(name);
+        }
+        Ok(decision)
+    }
+
+    async fn keep_providers(&mut self, issuers: &[String], setting: &Setting<'_>) {
+        for issuer in issuers {
+            let mut decision = match self.aws.provider(issuer).await {
+                Ok(found) => {
+                    providers::keep(issuer, found.as_ref(), setting.claimant, setting.audience, setting.tags)
+                }
+                Err(error) => Outcome::Failed(error).into(),
+            };
+            self.carry_out(issuer, &mut decision).await;
+            self.ledger.providers.push(decision.outcome);
+        }
+    }
+}

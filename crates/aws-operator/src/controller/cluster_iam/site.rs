@@ -1,0 +1,78 @@
+use reconcile_core::Error;
+
+use super::{record::Record, visit::Visit};
+use crate::{
+    api::{ClusterIamStatus, DriftPolicy},
+    aws::Client,
+    capi::identity::Rails,
+    controller::recent::SETTLING_TIME,
+    roles::{Decision, Outcome, brief::Brief, ledger::Ledger},
+};
+
+/// A pass while it has its turn at the account.
+pub struct Site<'a> {
+    pub visit: &'a Visit<'a>,
+    pub aws: &'a Client,
+    pub brief: &'a Brief,
+    pub rails: &'a Rails,
+    pub record: &'a mut Record,
+    pub ledger: &'a mut Ledger,
+    pub status: &'a mut ClusterIamStatus,
+    pub has_elder: bool,
+    pub eks_cluster: Option<String>,
+    /// The issuers that the cluster lists, if this pass has been able to tell.
+    pub issuers: Option<Vec<String>>,
+}
+
+impl<'a> Site<'a> {
+    pub fn new(
+        visit: &'a Visit<'a>,
+        aws: &'a Client,
+        brief: &'a Brief,
+        rails: &'a Rails,
+        record: &'a mut Record,
+        ledger: &'a mut Ledger,
+        status: &'a mut ClusterIamStatus,
+    ) -> Self {
+        let has_elder = visit.view.has_elder(&visit.family, &aws.account().id);
+        let eks_cluster =
+            visit.family.eks().map(|eks| eks.name.clone()).or_else(|| record.inventory.eks_cluster.clone());
+        Self { visit, aws, brief, rails, record, ledger, status, has_elder, eks_cluster, issuers: None }
+    }
+
+    pub fn only_reports(&self) -> bool {
+        self.visit.iam.spec.drift_policy == DriftPolicy::Report
+    }
+
+    pub fn may_be_stale(&self, subject: &str) -> bool {
+        self.visit.context.recent.may_be_stale(self.aws.account(), subject)
+    }
+
+    /// Has the pass repeated when another cluster changes the role.
+    pub fn follow(&self, role: &str) {
+        self.visit.pass.listen(&self.visit.context.recent.signal(self.aws.account(), role));
+    }
+
+    pub async fn save(&mut self) -> Result<(), Error> {
+        self.record.save(self.visit.effects).await
+    }
+
+    /// Makes the changes as far as the drift policy allows. Returns whether all were made, and
+    /// otherwise puts the reason in the outcome.
+    pub async fn carry_out(&mut self, subject: &str, decision: &mut Decision) -> bool {
+        if self.only_reports() && !decision.changes.is_empty() {
+            let summaries: Vec<_> = decision.changes.iter().map(|change| change.summary(subject)).collect();
+            decision.outcome = Outcome::Drifted(format!("It would take: {}", summaries.join("; ")));
+            return false;
+        }
+        let result = self
+            .visit
+            .effects
+            .change(self.aws, subject, &decision.changes, self.eks_cluster.as_deref())
+            .await;
+        if self.may_be_stale(subject) {
+            self.ledger.recheck_within(SETTLING_TIME * 2);
+        }
+        result.map_err(|error| decision.outcome = Outcome::Failed(error)).is_ok()
+    }
+}

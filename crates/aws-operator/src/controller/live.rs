@@ -1,0 +1,148 @@
+//! Reads that bypass the caches.
+
+use std::{collections::HashMap, sync::Arc};
+
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use kube::{
+    Api, Client,
+    api::{ApiResource, DynamicObject, ListParams},
+    core::PartialObjectMeta,
+    discovery,
+};
+use parking_lot::Mutex;
+use reconcile_core::{Credential, Error, Key, Lean};
+use serde::de::DeserializeOwned;
+
+use crate::{
+    api::ClusterIam,
+    aws::Keys,
+    capi::{CONTROL_PLANE_GROUP, Cluster, Family, Kind, Member, Raw, Reference, Resource},
+};
+
+pub type Metadata = PartialObjectMeta<DynamicObject>;
+
+pub struct Live {
+    pub client: Client,
+    /// By kind.
+    control_planes: Mutex<HashMap<String, ApiResource>>,
+}
+
+/// A version that is not served answers 404 too, though not with a Status.
+pub fn optional<T>(result: kube::Result<T>) -> kube::Result<Option<T>> {
+    match result {
+        Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+impl Live {
+    pub fn new(client: Client) -> Self {
+        Self { client, control_planes: Mutex::default() }
+    }
+
+    /// The object, and the API that serves it.
+    pub async fn get<K>(
+        &self,
+        versions: impl IntoIterator<Item = ApiResource>,
+        key: &Key,
+    ) -> kube::Result<Option<(K, Api<Lean<K>>)>>
+    where
+        K: kube::Resource + Clone + std::fmt::Debug + DeserializeOwned,
+    {
+        for resource in versions {
+            let api = Api::namespaced_with(self.client.clone(), key.namespace(), &resource);
+            if let Some(Lean(object)) = optional(api.get(key.name()).await)? {
+                return Ok(Some((object, api)));
+            }
+        }
+        Ok(None)
+    }
+
+    pub async fn cluster(&self, key: &Key) -> Result<Option<Cluster>, Error> {
+        Ok(self.get(Resource::CLUSTER.at_each_version(), key).await?.map(|(raw, _)| Cluster::new(raw)))
+    }
+
+    pub async fn has_cluster_iam(&self, key: &Key) -> Result<bool, Error> {
+        Ok(self.get::<Metadata>([ApiResource::erase::<ClusterIam>(&())], key).await?.is_some())
+    }
+
+    /// Fails unless the Cluster and its anchor are as far in their lives as the caches say.
+    pub async fn confirm(&self, family: &Family) -> Result<(), Error> {
+        let cluster = self.cluster(&family.key).await?;
+        let mut agrees =
+            cluster.as_ref().map(Cluster::stage) == family.cluster.as_deref().map(Cluster::stage);
+        if let Ok((cached, _)) = family.anchor() {
+            let live = self.get(cached.kind.resource().at_each_version(), &cached.key).await?;
+            agrees &= live.is_some_and(|(raw, _)| Member::new(cached.kind, raw).stage() == cached.stage());
+        }
+        agrees.then_some(()).ok_or_else(|| Error::outdated("The cluster's objects are changing"))
+    }
+
+    /// All objects of a kind that `is_wanted` picks.
+    pub async fn members(
+        &self,
+        kind: Kind,
+        is_wanted: impl Fn(&Member) -> bool,
+    ) -> Result<Vec<Arc<Member>>, Error> {
+        let api = Api::<Lean<Raw>>::all_with(self.client.clone(), &kind.resource().at_best_version());
+        let (mut params, mut members) = (ListParams::default().limit(100), Vec::new());
+        loop {
+            let page = api.list(&params).await?;
+            let all = page.items.into_iter().map(|Lean(raw)| Member::new(kind, raw));
+            members.extend(all.filter(&is_wanted).map(Arc::new));
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                return Ok(members);
+            }
+        }
+    }
+
+    /// Control planes are of any provider's kind, so they are not watched.
+    pub async fn control_plane(&self, namespace: &str, reference: &Reference) -> Result<Option<Raw>, Error> {
+        let read = async {
+            let (key, known) = (
+                Key::new(namespace, &reference.name),
+                self.control_planes.lock().get(&reference.kind).cloned(),
+            );
+            if let Some((raw, _)) = self.get(known, &key).await? {
+                return Ok(Some(raw));
+            }
+            let group = match discovery::group(&self.client, CONTROL_PLANE_GROUP).await {
+                Err(kube::Error::Discovery(_)) => return Ok(None),
+                group => group?,
+            };
+            let mut resources = group.resources_by_stability().into_iter().map(|(resource, _)| resource);
+            let resource = resources.find(|resource| resource.kind == reference.kind);
+            self.control_planes
+                .lock()
+                .extend(resource.clone().map(|resource| (reference.kind.clone(), resource)));
+            Ok(self.get(resource, &key).await?.map(|(raw, _)| raw))
+        };
+        let doing = || format!("Reading {} {}", reference.kind, reference.name);
+        read.await.map_err(|error: kube::Error| Error::from(error).context("ControlPlaneUnreadable", doing()))
+    }
+
+    pub async fn config_map(&self, key: &Key) -> Result<Option<ConfigMap>, Error> {
+        Ok(self.get(Kind::ConfigMap.resource().at_each_version(), key).await?.map(|(map, _)| map))
+    }
+
+    /// What a static identity's Secret holds.
+    pub async fn keys(&self, key: &Key) -> Result<Keys, Error> {
+        let secret = self.get::<Secret>(Kind::Secret.resource().at_each_version(), key).await?;
+        let data = secret.and_then(|(secret, _)| secret.data).unwrap_or_default();
+        let invalid = |fault: String| Error::stalled("InvalidIdentity", format!("The Secret {key} {fault}"));
+        let read = |name: &str| match data.get(name).map(|bytes| bytes.0.trim_ascii()) {
+            None | Some([]) => Ok(None),
+            Some(bytes) if bytes.iter().all(u8::is_ascii_graphic) => {
+                Ok(Some(Credential::from(&*String::from_utf8_lossy(bytes))))
+            }
+            Some(_) => Err(invalid(format!("has blanks or other than ASCII in {name}"))),
+        };
+        let require = |name| read(name)?.ok_or_else(|| invalid(format!("lacks the key {name}")));
+        Ok(Keys {
+            id: require("AccessKeyID")?,
+            secret: require("SecretAccessKey")?,
+            token: read("SessionToken")?,
+        })
+    }
+}

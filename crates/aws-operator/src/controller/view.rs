@@ -1,0 +1,167 @@
+//! Questions to the caches. Whatever an answer rests on wakes the pass when it changes.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use k8s_openapi::jiff::Timestamp;
+use reconcile_core::{Availability, Cache, Error, Key, Pass};
+
+use super::caches::{Caches, Index, Peer, Space};
+use crate::{
+    api::IdentityRef,
+    capi::{
+        Cluster, Family, Kind, Member, Reference,
+        identity::{self, Chain, Identity},
+    },
+    giant_swarm::enrolment::was_the_predecessors,
+    roles::{providers::Lister, users::Stranger},
+};
+
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    pub caches: &'a Caches,
+    pub pass: &'a Pass,
+}
+
+impl View<'_> {
+    /// Fails while the absence of an object from a cache proves nothing.
+    pub fn check(&self) -> Result<(), Error> {
+        self.trust(&self.caches.clusters, "Cluster", true)?;
+        self.trust(&self.caches.peers, "ClusterIAM", false)?;
+        self.caches
+            .members
+            .iter()
+            .try_for_each(|(kind, cache)| self.trust(cache, kind.name(), kind.is_required()))?;
+        self.caches.identities.iter().try_for_each(|(_, cache)| self.trust(cache, "identity", false))
+    }
+
+    fn trust<T>(&self, cache: &Cache<T>, kind: &str, is_required: bool) -> Result<(), Error> {
+        let cause = match self.pass.availability(cache) {
+            Availability::Synced => return Ok(()),
+            Availability::NotServed if !is_required => return Ok(()),
+            Availability::NotServed => "its CRD is not installed".into(),
+            Availability::Unreadable(cause) => cause,
+            _ => "they are still being listed".into(),
+        };
+        Err(Error::transient(
+            "KindUnreadable",
+            format!("Nothing is changed while {kind} objects cannot be read: {cause}"),
+        ))
+    }
+
+    pub fn is_served<T>(&self, cache: &Cache<T>) -> bool {
+        self.pass.availability(cache) == Availability::Synced
+    }
+
+    pub fn cluster(&self, key: &Key) -> Option<Arc<Cluster>> {
+        self.pass.get(&self.caches.clusters, key)
+    }
+
+    pub fn peer(&self, key: &Key) -> Option<Arc<Peer>> {
+        self.pass.get(&self.caches.peers, key)
+    }
+
+    pub fn namespace(&self, name: &str) -> Option<Arc<Space>> {
+        self.pass.get(&self.caches.namespaces, &Key::cluster(name))
+    }
+
+    pub fn members(&self, kinds: &[Kind], index: &Index) -> Vec<Arc<Member>> {
+        let (caches, group) = (kinds.iter().filter_map(|kind| self.caches.members.get(kind)), index.name());
+        caches.flat_map(|cache| self.pass.group(cache, &group)).map(|(_, member)| member).collect()
+    }
+
+    pub fn find(&self, namespace: &str, reference: &Reference) -> Option<Arc<Member>> {
+        let kind = Kind::HELD.into_iter().find(|kind| kind.name() == reference.kind)?;
+        self.pass.get(self.caches.members.get(&kind)?, &Key::new(namespace, &reference.name))
+    }
+
+    pub fn family(&self, key: &Key, recorded: BTreeSet<String>) -> Family {
+        let members = self.members(&Kind::HELD, &Index::Cluster(key));
+        Family::gather(key.clone(), self.cluster(key), members, recorded, |reference| {
+            self.find(key.namespace(), reference)
+        })
+    }
+
+    /// The cluster that an object names, or else the one that has recorded it.
+    pub fn home(&self, member: &Member) -> Option<Key> {
+        member.home().or_else(|| {
+            let index = Index::Object { namespace: member.key.namespace(), id: &member.to_string() };
+            Some(self.pass.group(&self.caches.peers, &index.name()).into_iter().next()?.0)
+        })
+    }
+
+    fn identity(&self, reference: &IdentityRef) -> Option<Arc<Identity>> {
+        let (_, cache) = self.caches.identities.iter().find(|(kind, _)| *kind == reference.kind)?;
+        self.pass.get(cache, &Key::cluster(&reference.name))
+    }
+
+    pub fn chain(&self, first: &IdentityRef, namespace: &str) -> Result<Chain, Error> {
+        let space = self
+            .namespace(namespace)
+            .ok_or_else(|| Error::outdated(format!("Namespace {namespace} is not known yet")))?;
+        let mut chain =
+            identity::resolve(first, namespace, &space.labels, |reference| self.identity(reference))?;
+        if let Some(secret) = self.secret_of(&chain) {
+            self.trust(&self.caches.secrets, &format!("namespace {}'s Secret", secret.namespace()), true)?;
+            let missing = || {
+                Error::transient("IdentityNotFound", format!("The Secret {secret} does not exist; create it"))
+            };
+            chain.version += self
+                .pass
+                .get(&self.caches.secrets, &secret)
+                .ok_or_else(missing)?
+                .as_deref()
+                .unwrap_or_default();
+        }
+        Ok(chain)
+    }
+
+    pub fn secret_of(&self, chain: &Chain) -> Option<Key> {
+        Some(Key::new(&self.caches.capa_namespace, chain.secret.as_ref()?))
+    }
+
+    fn describe(&self, family: &Family) -> Stranger {
+        let peer = self.peer(&family.key);
+        let by_identity =
+            || Some(self.identity(&family.anchor().ok()?.1.access.identity_ref)?.account()?.to_owned());
+        Stranger {
+            created: family.cluster.as_ref().map(|cluster| cluster.created),
+            account: peer.as_ref().and_then(|peer| peer.account.clone()).or_else(by_identity),
+            managed: peer.map(|peer| peer.key.clone()),
+            is_ending: family.is_cluster_leaving() && family.is_anchor_leaving(),
+        }
+    }
+
+    pub fn stranger(&self, member: &Member) -> Stranger {
+        self.home(member).map(|home| self.describe(&self.family(&home, BTreeSet::new()))).unwrap_or_default()
+    }
+
+    /// Whether an older cluster of the same name may have made roles in the account.
+    pub fn has_elder(&self, family: &Family, account: &str) -> bool {
+        let created = family.cluster.as_ref().map_or(Timestamp::MAX, |cluster| cluster.created);
+        let namesakes = self.pass.group(&self.caches.clusters, family.name());
+        let is_older =
+            |other: &Cluster| other.key != family.key && (other.created, &other.key) < (created, &family.key);
+        namesakes.iter().filter(|(_, other)| is_older(other)).any(|(key, _)| {
+            let elder = self.family(key, BTreeSet::new());
+            let known = self.describe(&elder);
+            (known.managed.is_some() || was_the_predecessors(&elder))
+                && known.account.is_none_or(|theirs| theirs == account)
+        })
+    }
+
+    /// The other clusters in the account that list an issuer and are not ending, oldest first.
+    pub fn listers(&self, issuer: &str, except: &Key, account: &str) -> Vec<Lister> {
+        let mut peers = self.pass.group(&self.caches.peers, &Index::Issuer(issuer).name());
+        peers.retain(|(key, peer)| {
+            key != except
+                && peer.account.as_deref() == Some(account)
+                && !self.describe(&self.family(key, BTreeSet::new())).is_ending
+        });
+        peers.sort_by_key(|(key, _)| self.cluster(key).map_or(Timestamp::MAX, |cluster| cluster.created));
+        let lister = |(cluster, peer): (Key, Arc<Peer>)| Lister {
+            cluster,
+            manages_the_provider: peer.providers.contains(issuer),
+        };
+        peers.into_iter().map(lister).collect()
+    }
+}

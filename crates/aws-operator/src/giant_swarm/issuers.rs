@@ -1,0 +1,72 @@
+//! Where a self-managed Giant Swarm cluster's issuers come from.
+
+use reconcile_core::Key;
+use serde::Deserialize;
+
+use crate::{
+    api::{InstanceType, RoleType},
+    capi::{Family, Kind, Member},
+    names::Account,
+    roles::inventory::Inventory,
+};
+
+const VALUES_SUFFIX: &str = "-cluster-values";
+pub const VALUES_KEY: &str = "values";
+
+/// The cluster whose values a ConfigMap of this name holds.
+pub fn cluster_of_values(config_map: &str) -> Option<&str> {
+    config_map.strip_suffix(VALUES_SUFFIX)
+}
+
+pub fn values_of(cluster: &Key) -> Key {
+    Key::new(cluster.namespace(), &format!("{}{VALUES_SUFFIX}", cluster.name()))
+}
+
+/// China has no CloudFront, so there the issuer is a bucket.
+pub fn in_china(region: &str, account: &Account, cluster: &str) -> Option<String> {
+    let bucket = format!("{}-g8s-{cluster}-oidc-pod-identity-v3", account.id);
+    region.starts_with("cn-").then(|| format!("s3.{region}.amazonaws.com.cn/{bucket}"))
+}
+
+/// The issuer that a cluster's values name, if they name one.
+pub fn from_values(yaml: &str) -> Result<Option<String>, &'static str> {
+    #[derive(Deserialize)]
+    struct Values {
+        #[serde(rename = "baseDomain")]
+        base_domain: Option<String>,
+    }
+    // The parser's errors quote the text, which may hold secrets.
+    let options = serde_saphyr::options! { duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins };
+    let values: Option<Values> =
+        serde_saphyr::from_str_with_options(yaml, options).map_err(|_| "is not a YAML mapping")?;
+    let domain = values.and_then(|values| values.base_domain).filter(|domain| !domain.trim().is_empty());
+    Ok(domain.map(|domain| format!("irsa.{}", domain.trim())))
+}
+
+fn control_plane_templates(family: &Family) -> impl Iterator<Item = &Member> {
+    family.consumers().filter(|template| {
+        template.kind == Kind::Template
+            && template.marks.is_watched
+            && template.labelled_type == Some(InstanceType::ControlPlane)
+    })
+}
+
+fn trust_domains(family: &Family) -> Option<&String> {
+    family.anchor().ok()?.0.marks.trust_domains.as_ref()
+}
+
+pub fn from_annotations(family: &Family) -> Vec<String> {
+    match trust_domains(family) {
+        Some(domains) => domains.split(',').map(Into::into).collect(),
+        None => control_plane_templates(family)
+            .filter_map(|template| template.marks.additional_domain.clone())
+            .collect(),
+    }
+}
+
+/// Between two control-plane templates, the domain that they add cannot be told.
+pub fn is_between_templates(family: &Family, inventory: &Inventory) -> bool {
+    trust_domains(family).is_none()
+        && control_plane_templates(family).next().is_none()
+        && inventory.roles.iter().any(|entry| entry.type_ == RoleType::ControlPlane)
+}

@@ -1,0 +1,57 @@
+//! Makes, repairs and removes the IAM roles of Cluster API clusters on AWS.
+//!
+//! The interface of this crate is its binary: flags, the CRD and metrics.
+
+mod api;
+mod aws;
+mod capi;
+mod controller;
+#[cfg(test)]
+mod fixtures;
+mod giant_swarm;
+mod names;
+mod policy;
+mod roles;
+
+use std::time::Duration;
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use reconcile_core::{GoDuration, LeaseSettings, Manager, Operator};
+
+/// The operator, as its flags configure it.
+#[derive(clap::Args)]
+pub struct AwsOperator {
+    /// Namespace of the static identities' Secrets
+    #[arg(long, default_value = "capa-system", value_name = "NAMESPACE", value_parser = namespace)]
+    capa_namespace: String,
+    /// How often each cluster's roles are checked for drift
+    #[arg(long, default_value = "5m", value_name = "DURATION", value_parser = resync_period)]
+    resync_period: Duration,
+    #[command(flatten)]
+    giant_swarm: giant_swarm::Flags,
+}
+
+fn namespace(text: &str) -> Result<String, &'static str> {
+    names::is_namespace(text).then(|| text.into()).ok_or("expected a namespace's name")
+}
+
+fn resync_period(text: &str) -> Result<Duration, String> {
+    let GoDuration(period) = text.parse::<GoDuration>().map_err(|error| error.to_string())?;
+    (period >= Duration::from_secs(1)).then_some(period).ok_or_else(|| "expected at least 1s".into())
+}
+
+impl Operator for AwsOperator {
+    const NAME: &'static str = env!("CARGO_PKG_NAME");
+    const VERSION: &'static str = env!("CARGO_PKG_VERSION");
+    const ABOUT: &'static str = env!("CARGO_PKG_DESCRIPTION");
+    const LEASE: LeaseSettings = LeaseSettings::named("e3428bb4.giantswarm.io");
+
+    fn crds() -> Vec<CustomResourceDefinition> {
+        vec![reconcile_core::crd::<api::ClusterIam>()]
+    }
+
+    async fn set_up(self, manager: &mut Manager) -> anyhow::Result<()> {
+        controller::register(self, manager);
+        Ok(())
+    }
+}

@@ -1,0 +1,60 @@
+//! The statements of trust policies.
+
+use serde_json::{Value, json};
+
+use crate::{api::ServiceAccount, names::Account};
+
+/// Whose tokens a role accepts.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Subjects {
+    /// These, if the token has the cluster's audience.
+    Exactly(Vec<ServiceAccount>),
+    /// Any that matches, whatever its audience. The name or the namespace may have wildcards.
+    Matching(ServiceAccount),
+}
+
+fn allow(principal: Value, action: impl Into<Value>) -> Value {
+    json!({"Effect": "Allow", "Principal": principal, "Action": action.into()})
+}
+
+pub fn ec2(account: &Account) -> Value {
+    let service = if account.partition == "aws-cn" { "ec2.amazonaws.com.cn" } else { "ec2.amazonaws.com" };
+    allow(json!({"Service": service}), "sts:AssumeRole")
+}
+
+pub fn role(arn: &str) -> Value {
+    allow(json!({"AWS": arn}), "sts:AssumeRole")
+}
+
+pub fn web_identity(account: &Account, issuer: &str, subjects: &Subjects, audience: &str) -> Value {
+    let subject =
+        |ServiceAccount { namespace, name }: &_| format!("system:serviceaccount:{namespace}:{name}");
+    let mut statement =
+        allow(json!({"Federated": account.provider_arn(issuer)}), "sts:AssumeRoleWithWebIdentity");
+    let [sub, aud] = ["sub", "aud"].map(|claim| format!("{issuer}:{claim}"));
+    statement["Condition"] = match subjects {
+        Subjects::Exactly(accounts) => {
+            let subjects: Value = match &accounts[..] {
+                [only] => subject(only).into(),
+                several => several.iter().map(subject).collect(),
+            };
+            json!({"StringEquals": {sub: subjects, aud: audience}})
+        }
+        Subjects::Matching(pattern) if subject(pattern).contains('*') => {
+            json!({"StringLike": {sub: subject(pattern)}})
+        }
+        Subjects::Matching(only) => json!({"StringEquals": {sub: subject(only)}}),
+    };
+    statement
+}
+
+pub fn pod_identity(cluster_arn: &str, account: &ServiceAccount) -> Value {
+    let mut statement =
+        allow(json!({"Service": "pods.eks.amazonaws.com"}), ["sts:AssumeRole", "sts:TagSession"]);
+    statement["Condition"] = json!({"StringEquals": {
+        "aws:RequestTag/eks-cluster-arn": cluster_arn,
+        "aws:RequestTag/kubernetes-namespace": account.namespace,
+        "aws:RequestTag/kubernetes-service-account": account.name,
+    }});
+    statement
+}

@@ -1,0 +1,72 @@
+//! What was read from AWS.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::tags::Tags;
+use crate::{api::ServiceAccount, names::Name, policy::Document};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Role {
+    pub arn: String,
+    pub tags: Tags,
+    pub trust: Document,
+    pub boundary: Option<String>,
+    pub max_session: Option<i32>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct InstanceProfile {
+    pub name: Name,
+    pub arn: String,
+    pub tags: Tags,
+    pub role: Option<Name>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Association {
+    pub id: String,
+    pub role_arn: String,
+    pub tags: Tags,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Provider {
+    pub audiences: Vec<String>,
+    pub tags: Tags,
+}
+
+/// The things that have a wanted name.
+#[derive(Clone, Debug, Default)]
+pub struct Named {
+    pub role: Option<Role>,
+    pub profile: Option<InstanceProfile>,
+}
+
+/// What else must be read before a decision. Nothing is asked about a role that is not ours to change.
+#[derive(Debug, Default)]
+pub struct Query {
+    pub policies: BTreeSet<Name>,
+    pub attachments: bool,
+    pub associations: BTreeSet<ServiceAccount>,
+}
+
+pub type Associations = BTreeMap<ServiceAccount, Association>;
+
+#[derive(Debug, Default)]
+pub struct Details {
+    pub policies: BTreeMap<Name, Document>,
+    pub attachments: BTreeSet<String>,
+    /// `None` if the EKS cluster does not exist.
+    pub associations: Option<Associations>,
+}
+
+/// What is left of a role that is no longer wanted.
+#[derive(Debug, Default)]
+pub struct Remains {
+    pub role: Option<Role>,
+    /// The one of its name, and those that hold it.
+    pub profiles: Vec<InstanceProfile>,
+    pub policies: Vec<Name>,
+    pub attachments: BTreeSet<String>,
+    pub associations: Associations,
+}

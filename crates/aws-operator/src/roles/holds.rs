@@ -1,0 +1,75 @@
+//! Which of a cluster's objects hold a finalizer, before its teardown.
+
+use std::sync::Arc;
+
+use super::{brief::Brief, inventory::Inventory, ledger::Ledger, roster::Fate, users::Users};
+use crate::{
+    api::{FINALIZER, RoleState, RoleStatus},
+    capi::{Family, Member},
+    names::Name,
+};
+
+/// The anchor comes first, so that no other object is held without its mark.
+pub fn wanted<'a>(family: &'a Family, brief: &Brief) -> Vec<(&'a Member, Vec<&'static str>)> {
+    let anchor = family.anchor().ok().map(|(anchor, _)| (anchor, Some(FINALIZER)));
+    let consumers =
+        family.consumers().filter(|consumer| brief.serves(consumer)).map(|consumer| (consumer, None));
+    let living = anchor.into_iter().chain(consumers).filter(|(member, _)| !member.is_deleted());
+    living.map(|(member, mark)| (member, member.kind.finalizer().into_iter().chain(mark).collect())).collect()
+}
+
+/// What to tell of an object that is released with no look at AWS.
+pub fn left_behind(member: &Member) -> Option<String> {
+    let what = match (&member.profile, &member.anchor) {
+        (Some(role), _) => format!("role {role}"),
+        (None, Some(_)) => "the roles of its control plane and add-ons".into(),
+        (None, None) => return None,
+    };
+    Some(format!("{member} is released with no way to its AWS account; check for {what}"))
+}
+
+pub struct Holds<'a> {
+    pub family: &'a Family,
+    pub brief: &'a Brief,
+    pub ledger: &'a Ledger,
+    /// As it is stored.
+    pub inventory: &'a Inventory,
+    pub reported: &'a [RoleStatus],
+}
+
+impl<'a> Holds<'a> {
+    /// The objects whose finalizers guard nothing any more.
+    pub fn idle(&self, never_deletes: bool, users: impl Fn(&Name) -> Users) -> Vec<&'a Member> {
+        let anchor = self.family.anchor().ok().map(|(anchor, _)| anchor);
+        let is_idle = |member: &&Member| match &member.profile {
+            _ if !member.is_held() || anchor == Some(*member) => false,
+            _ if member.anchor.is_some() => self.ledger.holds_are_in_place,
+            _ if !member.is_deleted() && (self.brief.serves(member) || !self.ledger.holds_are_in_place) => {
+                false
+            }
+            Some(role) => never_deletes || self.is_accounted_for(role, member, &users),
+            None => true,
+        };
+        self.family.members.iter().map(Arc::as_ref).filter(is_idle).collect()
+    }
+
+    /// Whether the role can do without this consumer's finalizer.
+    fn is_accounted_for(&self, role: &Name, consumer: &Member, users: impl Fn(&Name) -> Users) -> bool {
+        let is_recorded = self.inventory.entry(role).is_some();
+        let was_foreign =
+            |last: &RoleStatus| last.state == RoleState::Foreign && *role == Name::from(&last.name);
+        let has_successor = |other: &Member| {
+            other.names(role) && !other.is_deleted() && other.is_held() && self.brief.serves(other)
+        };
+        match self.brief.roster.get(role).map(|listed| &listed.fate) {
+            None | Some(Fate::Hold(_)) => true,
+            _ if self.ledger.outcome(role).is_some_and(|outcome| outcome.is_final()) => true,
+            Some(Fate::Keep(_)) => {
+                is_recorded
+                    || self.reported.iter().any(was_foreign)
+                    || self.family.consumers().any(has_successor)
+            }
+            Some(Fate::Retire { .. }) => is_recorded && users(role).outlast(consumer),
+        }
+    }
+}

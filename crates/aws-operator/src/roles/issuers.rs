@@ -1,0 +1,60 @@
+//! The OIDC issuers that a cluster's roles trust.
+
+use crate::{capi::Eks, names::is_word, policy::Document};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Issuers {
+    /// The error says why they cannot be told.
+    pub known: Result<Vec<String>, String>,
+    /// Trusted by the roles that trust them already, and added to none.
+    pub kept: Vec<String>,
+}
+
+/// Without blanks, scheme and final slash, and each only once.
+pub fn tidy<'a>(issuers: impl IntoIterator<Item = &'a String>) -> Vec<String> {
+    let mut tidied = Vec::new();
+    for issuer in issuers.into_iter().map(|issuer| issuer.trim()) {
+        let issuer = issuer.strip_prefix("https://").unwrap_or(issuer).trim_end_matches('/').to_owned();
+        if !issuer.is_empty() && !tidied.contains(&issuer) {
+            tidied.push(issuer);
+        }
+    }
+    tidied
+}
+
+pub fn of_provider(eks: &Eks) -> Option<String> {
+    Some(eks.provider_arn.as_ref()?.split_once("oidc-provider/")?.1.into())
+}
+
+impl Issuers {
+    /// `derived` are those of the cluster itself, which come before the spec's.
+    pub fn new(derived: Result<Vec<String>, String>, listed: &[String], kept: &[String]) -> Self {
+        let known = derived.map(|derived| tidy(derived.iter().chain(listed))).and_then(|known| {
+            match known.iter().find(|issuer| !is_word(issuer, 247, "-._~/:%@+=") || issuer.contains("://")) {
+                Some(bad) => Err(format!("{bad:?} is not the host and path of an https issuer")),
+                None => Ok(known),
+            }
+        });
+        Self { known, kept: tidy(kept) }
+    }
+
+    /// All that some role may trust; `None` if that cannot be told.
+    pub fn listed(&self) -> Option<Vec<String>> {
+        Some(tidy(self.known.as_ref().ok()?.iter().chain(&self.kept)))
+    }
+
+    /// Those for a role whose trust is `current`.
+    pub fn for_role(
+        &self,
+        current: Option<&Document>,
+        arn_of: impl Fn(&str) -> String,
+    ) -> Result<Vec<String>, String> {
+        let is_trusted =
+            |issuer: &&String| current.is_some_and(|trust| trust.trusts("Federated", &arn_of(issuer)));
+        let issuers = tidy(self.known.as_ref()?.iter().chain(self.kept.iter().filter(is_trusted)));
+        if issuers.is_empty() {
+            return Err("the cluster has no OIDC issuer; name one in spec.oidc.issuers".into());
+        }
+        Ok(issuers)
+    }
+}

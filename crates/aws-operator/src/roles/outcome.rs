@@ -1,0 +1,79 @@
+use reconcile_core::Error;
+
+use super::{Change, inventory::Entry};
+use crate::api::RoleState;
+
+/// What to do about one role or OIDC provider.
+#[derive(Debug)]
+pub struct Decision {
+    /// In order. A failure ends the sequence.
+    pub changes: Vec<Change>,
+    /// Where it stands once the changes are made.
+    pub outcome: Outcome,
+    /// What the inventory holds for a role once the changes are made.
+    pub entry: Option<Entry>,
+    pub arn: Option<String>,
+    pub profile_arn: Option<String>,
+}
+
+impl From<Outcome> for Decision {
+    fn from(outcome: Outcome) -> Self {
+        Self { changes: Vec::new(), outcome, entry: None, arn: None, profile_arn: None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Outcome {
+    Ready,
+    Foreign(String),
+    Shared(String),
+    Skipped(String),
+    /// No longer wanted, and still in use.
+    Retiring(String),
+    /// On its way out, which takes another look soon.
+    Leaving(String),
+    /// No longer wanted, and kept for somebody else's sake.
+    InUse(String),
+    Gone,
+    /// It has changes, and the drift policy forbids them.
+    Drifted(String),
+    Pending {
+        reason: &'static str,
+        message: String,
+    },
+    Failed(Error),
+}
+
+impl Outcome {
+    pub const NOT_SETTLED: &str = "AWSNotSettled";
+
+    /// For something to be removed, of which a read may not show all yet.
+    pub fn settling() -> Self {
+        Self::Leaving("It was changed a moment ago, and gets another look".into())
+    }
+
+    /// `None` for what the status no longer lists.
+    pub fn state(&self) -> Option<(RoleState, &str)> {
+        Some(match self {
+            Self::Ready => (RoleState::Ready, ""),
+            Self::Foreign(message) => (RoleState::Foreign, message),
+            Self::Shared(message) => (RoleState::Shared, message),
+            Self::Skipped(message) => (RoleState::Skipped, message),
+            Self::Retiring(message) | Self::Leaving(message) | Self::InUse(message) => {
+                (RoleState::Retiring, message)
+            }
+            Self::Gone => return None,
+            Self::Drifted(message) => (RoleState::Drifted, message),
+            Self::Pending { message, .. } => (RoleState::Pending, message),
+            Self::Failed(error) if error.reason() == Self::NOT_SETTLED => {
+                (RoleState::Pending, error.message())
+            }
+            Self::Failed(error) => (RoleState::Error, error.message()),
+        })
+    }
+
+    /// For something that is no longer wanted: whether nothing more will be done about it.
+    pub fn is_final(&self) -> bool {
+        !matches!(self, Self::Retiring(_) | Self::Leaving(_) | Self::Pending { .. } | Self::Failed(_))
+    }
+}

@@ -1,0 +1,107 @@
+//! What `spec.profile` decides.
+
+use super::roster::{Roster, Sources};
+use crate::{
+    api::{Addon, InstanceType, RoleType, ServiceAccount},
+    capi::{Kind, Member},
+    names::Name,
+    policy::{
+        permissions::{EKS_NODE_POLICIES, Permissions},
+        trust::Subjects,
+    },
+};
+
+pub trait Profile: Send + Sync {
+    /// What a template or pool asks for; `None` if it is ignored.
+    fn type_of(&self, consumer: &Member, sources: &Sources) -> Option<InstanceType>;
+
+    /// The built-in policy for a role that `consumers` use as `type_`.
+    fn for_instances(
+        &self,
+        type_: InstanceType,
+        consumers: &[&Member],
+        uses_parameter_store: bool,
+    ) -> Permissions;
+
+    /// The managed policies of a node role on EKS.
+    fn for_eks_nodes(&self) -> &'static [&'static str];
+
+    /// An add-on's built-in policy, and who may assume its role unless the spec says.
+    fn for_addon(&self, addon: Addon) -> (Permissions, Subjects);
+
+    /// Whether the add-ons that the spec does not mention are made.
+    fn has_default_addons(&self, _instance_roles: &Roster, _sources: &Sources) -> bool {
+        false
+    }
+
+    /// The last word on the roster.
+    fn amend(&self, _roster: &mut Roster, _sources: &Sources) {}
+}
+
+pub struct Standard;
+
+/// The service account of an add-on's own chart.
+pub fn usual_account(addon: Addon) -> ServiceAccount {
+    let (namespace, name) = match addon {
+        Addon::ExternalDns => ("kube-system", "external-dns"),
+        Addon::CertManager => ("cert-manager", "cert-manager"),
+        Addon::LoadBalancerController => ("kube-system", "aws-load-balancer-controller"),
+        Addon::EbsCsi => ("kube-system", "ebs-csi-controller-sa"),
+        Addon::EfsCsi => ("kube-system", "efs-csi-controller-sa"),
+        Addon::ClusterAutoscaler => ("kube-system", "cluster-autoscaler"),
+    };
+    ServiceAccount::new(namespace, name)
+}
+
+pub fn addon_role(cluster: &str, addon: Addon) -> Name {
+    let suffix = match addon {
+        Addon::ExternalDns => "Route53Manager-Role",
+        Addon::CertManager => "CertManager-Role",
+        Addon::LoadBalancerController => "ALBController-Role",
+        Addon::EbsCsi => "ebs-csi-driver-role",
+        Addon::EfsCsi => "efs-csi-driver-role",
+        Addon::ClusterAutoscaler => "cluster-autoscaler-role",
+    };
+    format!("{cluster}-{suffix}").into()
+}
+
+pub fn built_in_policy(prefix: impl std::fmt::Display, cluster: &str) -> Name {
+    format!("{prefix}-{cluster}-policy").into()
+}
+
+/// The names that a cluster's built-in policies have on instance roles.
+pub fn instance_policies(cluster: &str) -> [Name; 3] {
+    InstanceType::ALL.map(|type_| built_in_policy(RoleType::from(type_), cluster))
+}
+
+impl Profile for Standard {
+    fn type_of(&self, consumer: &Member, sources: &Sources) -> Option<InstanceType> {
+        if consumer.kind != Kind::Template {
+            return Some(InstanceType::Nodes);
+        }
+        let (family, profile) = (sources.family, consumer.profile.as_ref()?);
+        let is_the_control_planes = |template: &Member| match template.labelled_type {
+            Some(type_) => type_ == InstanceType::ControlPlane && template.kind == Kind::Template,
+            None => family.control_plane_template.as_ref().is_some_and(|reference| template.is(reference)),
+        };
+        let serves_the_control_plane = family
+            .consumers()
+            .any(|other| other.names(profile) && is_the_control_planes(other))
+            || sources.inventory.entry(profile).is_some_and(|entry| entry.type_ == RoleType::ControlPlane);
+        let unlabelled =
+            if serves_the_control_plane { InstanceType::ControlPlane } else { InstanceType::Nodes };
+        Some(consumer.labelled_type.unwrap_or(unlabelled))
+    }
+
+    fn for_instances(&self, type_: InstanceType, _: &[&Member], uses_parameter_store: bool) -> Permissions {
+        Permissions::for_instances(type_, uses_parameter_store)
+    }
+
+    fn for_eks_nodes(&self) -> &'static [&'static str] {
+        &EKS_NODE_POLICIES
+    }
+
+    fn for_addon(&self, addon: Addon) -> (Permissions, Subjects) {
+        (Permissions::for_addon(addon), Subjects::Exactly(vec![usual_account(addon)]))
+    }
+}

@@ -1,0 +1,203 @@
+//! Every role that concerns a cluster, and what is to become of it. This needs nothing from AWS.
+
+mod instances;
+mod workloads;
+
+use reconcile_core::Error;
+
+use super::{Outcome, inventory::Inventory, profile::Profile};
+use crate::{
+    api::{Addon, ClusterIamSpec, Extras, InstanceType, RoleState, RoleStatus, RoleType, ServiceAccount},
+    capi::{Family, Member},
+    names::Name,
+    policy::{permissions::Permissions, trust::Subjects},
+};
+
+pub struct Sources<'a> {
+    pub family: &'a Family,
+    pub spec: &'a ClusterIamSpec,
+    pub inventory: &'a Inventory,
+    /// The roles as the last pass left them.
+    pub reported: &'a [RoleStatus],
+    /// Whether the spec's [`custom_parts`] are neither applied nor undone.
+    pub is_frozen: bool,
+    pub is_teardown: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Roster {
+    /// A role comes after those that it trusts.
+    pub roles: Vec<Listed>,
+    /// Standing warnings, as reason and message.
+    pub notices: Vec<(&'static str, String)>,
+    /// The first thing that is wrong with what is wanted.
+    pub fault: Option<Error>,
+}
+
+#[derive(Debug)]
+pub struct Listed {
+    pub name: Name,
+    pub type_: RoleType,
+    pub fate: Fate,
+}
+
+#[derive(Debug)]
+pub enum Fate {
+    Keep(Box<Recipe>),
+    /// Neither read nor written.
+    Hold(Outcome),
+    /// Deleted once nothing uses it. Templates that `linger` are no reason to keep it.
+    Retire {
+        linger: bool,
+    },
+}
+
+#[derive(Debug, Default)]
+pub struct Recipe {
+    pub trust: Trust,
+    /// Further principals, which are roles of the same cluster.
+    pub trusted_roles: Vec<Name>,
+    pub built_in: Vec<(Name, Permissions)>,
+    /// Built-in policies that the spec has turned off.
+    pub dropped: Vec<Name>,
+    pub attachments: &'static [&'static str],
+    /// Each with its field in the spec.
+    pub extras: Vec<(String, Extras)>,
+    pub max_session: Option<i32>,
+    pub by_default: bool,
+    pub uses_parameter_store: bool,
+    /// Whether the built-in policies also go on a role that a cluster in the same namespace owns.
+    pub joins_neighbours: bool,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub enum Trust {
+    #[default]
+    Nobody,
+    Ec2,
+    WebIdentity(Subjects),
+    PodIdentity(Vec<ServiceAccount>),
+}
+
+/// The fields in use that can grant more than the built-in policies do.
+pub fn custom_parts(spec: &ClusterIamSpec) -> Vec<&'static str> {
+    let of_instances =
+        InstanceType::ALL.into_iter().filter_map(|type_| Some(&spec.instance_roles.of(type_)?.extras));
+    let of_addons = Addon::ALL.into_iter().filter_map(|addon| Some(&spec.addons.of(addon)?.extras));
+    let parts = [
+        (
+            "managedPolicyARNs or inlinePolicies",
+            of_instances.chain(of_addons).any(|extras| !extras.is_empty()),
+        ),
+        ("serviceAccountRoles", !spec.service_account_roles.is_empty()),
+        ("oidc.issuers", !spec.oidc.issuers.is_empty()),
+        ("oidc.manageProvider", spec.oidc.manage_provider),
+        ("adopt", !spec.adopt.is_empty()),
+    ];
+    parts.into_iter().filter_map(|(part, is_used)| is_used.then_some(part)).collect()
+}
+
+impl Roster {
+    pub fn draw_up(profile: &dyn Profile, sources: &Sources) -> Self {
+        let mut roster = Self::default();
+        // Without a finalizer nothing was ever written but what is recorded, and a finished teardown
+        // must not need credentials again.
+        if !sources.is_teardown || sources.family.holds_finalizers() {
+            instances::list(&mut roster, profile, sources);
+            workloads::list(&mut roster, profile, sources);
+        }
+        roster.list_recorded(sources);
+        if sources.is_teardown {
+            roster.roles.iter_mut().for_each(|role| role.fate = Fate::Retire { linger: true });
+        }
+        profile.amend(&mut roster, sources);
+        roster.roles.retain(|role| matches!(role.fate, Fate::Keep(_)) || role.name.suits_a_role());
+        roster.hold_known_foreigners(sources);
+        roster
+    }
+
+    pub fn get(&self, name: &Name) -> Option<&Listed> {
+        self.roles.iter().find(|role| role.name == *name)
+    }
+
+    pub fn want(&mut self, name: Name, type_: RoleType, recipe: Recipe) {
+        if let Some(other) = self.get(&name).filter(|other| matches!(other.fate, Fate::Keep(_))) {
+            let message = format!(
+                "The name {name} is wanted for a {} role and for a {type_} role; rename one",
+                other.type_
+            );
+            self.fault.get_or_insert(Error::stalled("InvalidName", message));
+            return;
+        }
+        self.set(name, type_, Fate::Keep(Box::new(recipe)));
+    }
+
+    pub fn set(&mut self, name: Name, type_: RoleType, fate: Fate) {
+        self.roles.retain(|role| role.name != name);
+        self.roles.push(Listed { name, type_, fate });
+    }
+
+    pub fn set_unless_listed(&mut self, name: Name, type_: RoleType, fate: Fate) {
+        if self.get(&name).is_none() {
+            self.set(name, type_, fate);
+        }
+    }
+
+    pub fn kept(&self) -> impl Iterator<Item = (&Listed, &Recipe)> {
+        self.roles.iter().filter_map(|role| match &role.fate {
+            Fate::Keep(recipe) => Some((role, &**recipe)),
+            _ => None,
+        })
+    }
+
+    /// Each with whether its templates linger.
+    pub fn retired(&self) -> impl Iterator<Item = (&Listed, bool)> {
+        self.roles.iter().filter_map(|role| {
+            if let Fate::Retire { linger } = role.fate { Some((role, linger)) } else { None }
+        })
+    }
+
+    pub fn has_web_identities(&self) -> bool {
+        self.kept().any(|(_, recipe)| matches!(recipe.trust, Trust::WebIdentity(_)))
+    }
+
+    /// Whether an object is one for which a role is looked after.
+    pub fn serves(&self, consumer: &Member, profile: &dyn Profile, sources: &Sources) -> bool {
+        self.kept().any(|(role, _)| consumer.names(&role.name))
+            && profile.type_of(consumer, sources).is_some()
+    }
+
+    fn list_recorded(&mut self, sources: &Sources) {
+        for entry in &sources.inventory.roles {
+            let fate = if entry.by_default {
+                Fate::Hold(Outcome::Skipped(
+                    "It is no longer a default, and stays as it is until teardown".into(),
+                ))
+            } else if entry.type_ == RoleType::ServiceAccount && sources.is_frozen {
+                Fate::frozen()
+            } else {
+                Fate::Retire { linger: false }
+            };
+            self.set_unless_listed(entry.name.clone(), entry.type_, fate);
+        }
+    }
+
+    /// Somebody else's role must not hold up a deletion, even if the credentials are gone.
+    fn hold_known_foreigners(&mut self, sources: &Sources) {
+        for role in &mut self.roles {
+            let last = sources.reported.iter().find(|last| Name::from(&last.name) == role.name);
+            if let (Fate::Retire { .. }, Some(last)) = (&role.fate, last)
+                && last.state == RoleState::Foreign
+                && sources.inventory.entry(&role.name).is_none()
+            {
+                role.fate = Fate::Hold(Outcome::Foreign(last.message.clone()));
+            }
+        }
+    }
+}
+
+impl Fate {
+    fn frozen() -> Self {
+        Self::Hold(Outcome::Skipped("The cluster's identity does not allow custom IAM".into()))
+    }
+}
