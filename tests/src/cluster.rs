@@ -199,10 +199,12 @@ impl Cluster {
         let crd = crd
             .wait("to be established", |crd| crate::condition(crd, "Established")["status"] == "True")
             .await?;
+        let mut versions = crd["spec"]["versions"].as_array().into_iter().flatten();
+        let served = versions.find(|version| version["served"] == true).context("no version is served")?;
         let version = format!(
             "{}/{}",
             crd["spec"]["group"].as_str().unwrap_or_default(),
-            crd["spec"]["versions"][0]["name"].as_str().unwrap_or_default()
+            served["name"].as_str().unwrap_or_default()
         );
         let kind = crd["spec"]["names"]["kind"].as_str().unwrap_or_default();
         eventually(&format!("{name} to be served"), async || self.list(&version, kind).await.map(drop)).await

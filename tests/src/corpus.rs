@@ -25,7 +25,11 @@ impl Corpus {
     }
 
     pub fn file(&self, file: &str) -> Result<Vec<Value>> {
-        crate::documents(&std::fs::read_to_string(self.0.join(file))?)
+        crate::documents(&self.text(file)?)
+    }
+
+    pub fn text(&self, file: &str) -> Result<String> {
+        Ok(std::fs::read_to_string(self.0.join(file))?)
     }
 
     /// The documents of a directory's YAML files, in the order of the files' names.

@@ -1,6 +1,8 @@
 //! A real Kubernetes control plane, stand-ins for outside services and a fault proxy, all on
 //! loopback. It shares no types with the operators: it meets them as their users do.
 
+pub mod aws;
+pub mod aws_world;
 mod census;
 pub mod cloud_keys;
 mod cluster;

@@ -23,6 +23,8 @@ pub struct Call {
     pub method: Method,
     /// With the query.
     pub path: String,
+    /// For IAM and STS, where every request is a POST.
+    pub action: Option<String>,
     pub at: Instant,
     /// `None` until the service has answered.
     pub status: Option<u16>,
@@ -40,7 +42,11 @@ impl Call {
             "/subjectaccessreviews",
             "/selfsubjectreviews",
         ];
-        self.method != Method::GET && !aside.iter().any(|part| self.path.contains(part))
+        let is_query =
+            |action: &String| ["Get", "List", "AssumeRole"].iter().any(|verb| action.starts_with(verb));
+        self.method != Method::GET
+            && !self.action.as_ref().is_some_and(is_query)
+            && !aside.iter().any(|part| self.path.contains(part))
     }
 
     pub fn succeeded(&self) -> bool {
@@ -123,6 +129,10 @@ impl Traffic {
         let call = Call {
             method: head.method.clone(),
             path: head.uri.to_string(),
+            action: body
+                .strip_prefix(b"Action=")
+                .and_then(|form| form.split(|byte| *byte == b'&').next())
+                .map(|action| String::from_utf8_lossy(action).into()),
             at: Instant::now(),
             status: None,
         };

@@ -5,7 +5,7 @@ use std::{cmp::Ordering, fmt};
 use reconcile_core::Error;
 use serde::{Deserialize, Serialize};
 
-/// The name of a role, profile, policy or tag. IAM keeps its case and compares without it.
+/// The name of a role, profile, policy or tag, or a policy's ARN. IAM keeps its case and compares without it.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Name(String);
 

@@ -142,7 +142,7 @@ impl Client {
         .await
     }
 
-    async fn attachments(&self, role: &Name) -> Result<BTreeSet<String>, Failure> {
+    async fn attachments(&self, role: &Name) -> Result<BTreeSet<Name>, Failure> {
         let request = &self.iam().list_attached_role_policies().role_name(role.as_str());
         let arns = pages(|marker| async move {
             let page = self
@@ -152,7 +152,7 @@ impl Client {
                 page.attached_policies.into_iter().flatten().filter_map(|policy| policy.policy_arn).collect();
             Ok((arns, page.marker.filter(|_| page.is_truncated)))
         });
-        Ok(arns.await?.into_iter().collect())
+        Ok(arns.await?.into_iter().map(Name::from).collect())
     }
 
     /// `None` if there is no such cluster.

@@ -94,9 +94,8 @@ impl Session {
                 .credentials_provider(SharedCredentialsProvider::new(credentials.clone()))
                 .build()
         };
-        for (index, role) in roles.iter().enumerate() {
-            let seconds = if index == 0 { role.seconds } else { role.seconds.min(LONGEST_CHAINED_SESSION) };
-            credentials = assume(&signed_by(&credentials), meter, &credentials, role, seconds).await?;
+        for role in roles {
+            credentials = assume(&signed_by(&credentials), meter, &credentials, role).await?;
         }
         let config = signed_by(&credentials);
         let sts = aws_sdk_sts::Client::new(&config);
@@ -166,8 +165,9 @@ async fn assume(
     meter: &Meter,
     source: &Credentials,
     role: &AssumedRole,
-    seconds: i32,
 ) -> Result<Credentials, Error> {
+    let is_chained = source.session_token().is_some();
+    let seconds = if is_chained { role.seconds.min(LONGEST_CHAINED_SESSION) } else { role.seconds };
     let external_id = role.external_id.as_ref().map(Credential::expose);
     let policies = role.policy_arns.iter().map(|arn| PolicyDescriptorType::builder().arn(arn).build());
     let request = aws_sdk_sts::Client::new(config)

@@ -16,15 +16,15 @@ impl Client {
         let Err(failure) = self.send(change, subject, eks_cluster.unwrap_or_default()).await else {
             return Ok(());
         };
-        match (failure.cause, change) {
+        let policy = match change {
+            Change::Attach(arn) => Some(arn.as_str()),
+            Change::SetBoundary(arn) | Change::CreateRole { boundary: Some(arn), .. } => Some(arn.as_str()),
+            _ => None,
+        };
+        // Only the message tells a missing policy from a role that is not visible yet.
+        match (failure.cause, policy.filter(|arn| failure.mentions(arn))) {
             (Cause::Absent, _) if change.takes_away() => Ok(()),
-            // AWS's own words say whether the role or the policy is missing, and only the role can be late.
-            (
-                Cause::Absent,
-                Change::Attach(arn)
-                | Change::SetBoundary(arn)
-                | Change::CreateRole { boundary: Some(arn), .. },
-            ) if failure.mentions(arn) => {
+            (Cause::Absent, Some(arn)) => {
                 Err(failure.about(subject).context("PolicyNotFound", format!("The policy {arn} must exist")))
             }
             _ => Err(failure.about(subject)),
@@ -85,8 +85,12 @@ impl Client {
             Change::DeletePolicy { name, .. } => {
                 send!(iam.delete_role_policy().role_name(subject).policy_name(name.as_str()))
             }
-            Change::Attach(arn) => send!(iam.attach_role_policy().role_name(subject).policy_arn(arn)),
-            Change::Detach(arn) => send!(iam.detach_role_policy().role_name(subject).policy_arn(arn)),
+            Change::Attach(arn) => {
+                send!(iam.attach_role_policy().role_name(subject).policy_arn(arn.as_str()))
+            }
+            Change::Detach(arn) => {
+                send!(iam.detach_role_policy().role_name(subject).policy_arn(arn.as_str()))
+            }
             Change::CreateProfile { path, tags } => send!(
                 iam.create_instance_profile()
                     .instance_profile_name(subject)

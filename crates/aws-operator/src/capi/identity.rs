@@ -127,6 +127,20 @@ impl AssumedRole {
 }
 
 impl Rails {
+    /// IAM may store another partition's ARN as its own, which would then look like drift for ever.
+    pub fn check(&self, partition: &str, of: &IdentityRef) -> Result<(), Error> {
+        if self.boundary.as_ref().is_none_or(|arn| arn.split(':').nth(1) == Some(partition)) {
+            return Ok(());
+        }
+        let message = format!("{of} needs an ARN of partition {partition} in the annotation {BOUNDARY}");
+        Err(Error::stalled("InvalidIdentity", message))
+    }
+
+    /// The boundary to set on a role that has `present`.
+    pub fn missing_boundary(&self, present: Option<&str>) -> Option<String> {
+        self.boundary.clone().filter(|wanted| present.is_none_or(|arn| !arn.eq_ignore_ascii_case(wanted)))
+    }
+
     fn fault(&self) -> Option<String> {
         let is_path = |path: &str| {
             let is_printable = path.chars().all(|c| c.is_ascii_graphic());

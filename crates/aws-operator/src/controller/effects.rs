@@ -68,6 +68,8 @@ impl<'a> Effects<'a> {
             let reason = made.iter().find_map(|change| change.milestone()).unwrap_or("RoleUpdated");
             let summaries: Vec<_> = made.iter().map(|change| change.summary(subject)).collect();
             self.pass.event(reason, format!("Done in AWS: {}", summaries.join("; ")));
+        }
+        if made.iter().any(|change| change.concerns_sharers()) {
             recent.signal(aws.account(), subject).raise();
         }
         result

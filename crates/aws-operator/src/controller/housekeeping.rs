@@ -85,10 +85,11 @@ impl Housekeeping {
         result.map(|()| waits.into_iter().min())
     }
 
-    /// A finished teardown may not show in the caches yet, and an owner that is gone would have the
-    /// new object collected.
+    /// The caches may still show finalizers that we have just released, which would pass for the
+    /// predecessor's, or an owner that is gone, which would have the new object collected.
     async fn enrol(&self, family: &Family, effects: &Effects<'_>) -> Result<(), Error> {
         self.context.live.confirm(family).await?;
+        self.context.live.confirm_holds(family).await?;
         effects.create(&enrolment::cluster_iam(family)).await
     }
 

@@ -78,6 +78,18 @@ impl Live {
         agrees.then_some(()).ok_or_else(|| Error::outdated("The cluster's objects are changing"))
     }
 
+    /// Fails unless every finalizer that the caches show is still there.
+    pub async fn confirm_holds(&self, family: &Family) -> Result<(), Error> {
+        for cached in family.members.iter().filter(|member| member.is_held()) {
+            let live = self.get::<Metadata>(cached.kind.resource().at_each_version(), &cached.key).await?;
+            let present = live.and_then(|(live, _)| live.metadata.finalizers).unwrap_or_default();
+            if !cached.finalizers.iter().all(|finalizer| present.contains(finalizer)) {
+                return Err(Error::outdated(format!("{cached} has just been released")));
+            }
+        }
+        Ok(())
+    }
+
     /// All objects of a kind that `is_wanted` picks.
     pub async fn members(
         &self,

@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashMap,
+    sync::OnceLock,
     time::{Duration, Instant},
 };
 
@@ -13,10 +14,11 @@ use crate::names::Account;
 /// How long a read may fail to show a write.
 pub const SETTLING_TIME: Duration = Duration::from_secs(5);
 /// How long a role's new owner is given to put its own policy on it.
-const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Recent {
-    started: Instant,
+    /// When this process first asked. The one before it may have written until then.
+    started: OnceLock<Instant>,
     writes: Mutex<HashMap<String, Instant>>,
     signal: Signal,
 }
@@ -27,7 +29,7 @@ fn id(account: &Account, subject: &str) -> String {
 
 impl Recent {
     pub fn new(signal: Signal) -> Self {
-        Self { started: Instant::now(), writes: Mutex::default(), signal }
+        Self { started: OnceLock::new(), writes: Mutex::default(), signal }
     }
 
     /// For a write that was sent, whatever the answer.
@@ -43,6 +45,7 @@ impl Recent {
     }
 
     fn last(&self, account: &Account, subject: &str) -> Option<Instant> {
+        self.started.get_or_init(Instant::now);
         self.writes.lock().get(&id(account, subject)).copied()
     }
 
@@ -50,8 +53,8 @@ impl Recent {
         self.last(account, subject).is_some_and(|at| at.elapsed() < SETTLING_TIME)
     }
 
-    /// A hand-over may have come just before this process started.
-    pub fn is_patient(&self, account: &Account, subject: &str) -> bool {
-        self.last(account, subject).unwrap_or(self.started).elapsed() < PATIENCE
+    /// How long the role has surely not been written, by this process or the one before it.
+    pub fn quiet_for(&self, account: &Account, subject: &str) -> Duration {
+        self.last(account, subject).or(self.started.get().copied()).map_or(Duration::ZERO, |at| at.elapsed())
     }
 }

@@ -126,6 +126,9 @@ impl View<'_> {
         Stranger {
             created: family.cluster.as_ref().map(|cluster| cluster.created),
             account: peer.as_ref().and_then(|peer| peer.account.clone()).or_else(by_identity),
+            is_admitted: family.anchor().is_ok_and(|(_, anchor)| {
+                self.chain(&anchor.access.identity_ref, family.key.namespace()).is_ok()
+            }),
             managed: peer.map(|peer| peer.key.clone()),
             is_ending: family.is_cluster_leaving() && family.is_anchor_leaving(),
         }

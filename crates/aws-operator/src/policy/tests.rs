@@ -1,1 +1,91 @@
+use serde_json::json;
 
+use super::*;
+use crate::fixtures::account;
+
+fn read(json: &str) -> Result<Document, String> {
+    Variables { account: &account(), region: "eu-west-1", cluster: r#"a", "b"# }.document(json)
+}
+
+/// The same meaning in another form.
+fn scramble(value: &Value, random: &mut fastrand::Rng) -> Value {
+    match value {
+        Value::Array(items) if items.len() == 1 && random.bool() => scramble(&items[0], random),
+        Value::Array(items) => {
+            let repeated = random.choice(items).filter(|_| random.bool());
+            let mut items: Vec<_> = items.iter().chain(repeated).map(|item| scramble(item, random)).collect();
+            random.shuffle(&mut items);
+            items.into()
+        }
+        Value::Object(fields) => fields.iter().map(|(name, field)| (name, scramble(field, random))).collect(),
+        text if text == "true" && random.bool() => true.into(),
+        other => other.clone(),
+    }
+}
+
+#[test]
+fn every_policy_file_is_valid_and_keeps_its_meaning_in_any_form() {
+    let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/policies")).unwrap();
+    let files: Vec<_> =
+        files.flat_map(|directory| std::fs::read_dir(directory.unwrap().path()).unwrap()).collect();
+    let (mut random, mut statements) = (fastrand::Rng::with_seed(1), 0);
+    for file in files {
+        let document = read(&std::fs::read_to_string(file.unwrap().path()).unwrap()).unwrap();
+        assert!(!document.as_str().contains("${"), "{document:?}");
+        let value: Value = serde_json::from_str(document.as_str()).unwrap();
+        for index in 0..value["Statement"].as_array().unwrap().len() {
+            let encode = |value| {
+                percent_encoding::utf8_percent_encode(
+                    &format!("{value:#}"),
+                    percent_encoding::NON_ALPHANUMERIC,
+                )
+                .to_string()
+            };
+            assert!(Document::decode(&encode(scramble(&value, &mut random))).means(&document));
+            let mut changed = value.clone();
+            changed["Statement"][index]["Effect"] = "Deny".into();
+            let changed = Document::decode(&encode(scramble(&changed, &mut random)));
+            assert!(!changed.means(&document));
+            assert_eq!(Document::difference(Some(&document), Some(&changed)).len(), 2);
+            statements += 1;
+        }
+    }
+    assert_eq!(statements, 72);
+}
+
+#[test]
+fn a_document_is_decoded_once() {
+    assert_eq!(Document::decode("%7B%22a%22%3A%22%2541+b%22%7D"), Document::from(&json!({"a": "%41+b"})));
+}
+
+#[test]
+fn a_variable_stays_text_and_iams_own_pass_through() {
+    let policy =
+        |resource: &str| json!({"Statement": {"Effect": "Allow", "Action": "s3:*", "Resource": resource}});
+    let filled =
+        read(&policy("arn:${partition}:${region}:${accountID}:${clusterName}/${aws:username}").to_string());
+    assert_eq!(
+        filled,
+        Ok(Document::from(&policy(r#"arn:aws:eu-west-1:111111111111:a", "b/${aws:username}"#)))
+    );
+}
+
+#[test]
+fn a_bad_policy_is_refused_with_its_fault() {
+    let with = |fields: &str| format!(r#"{{"Statement": [{{{fields}}}]}}"#);
+    for (json, fault) in [
+        ("[]".into(), "is not a JSON object"),
+        (r#"{"Statement": []}"#.into(), "has no Statement"),
+        (r#"{"Version": "2020-01-01"}"#.into(), "2012-10-17"),
+        ("[".repeat(100_000), "recursion limit"),
+        (with(r#""Effect": "Deny", "Effect": "Allow""#), "\"Effect\" is repeated"),
+        (with(r#""Effect": "allow", "Action": "*", "Resource": "*""#), "Allow or Deny"),
+        (with(r#""Effect": "Allow", "Action": "*""#), "either Resource or NotResource"),
+        (with(r#""Effect": "Allow", "Action": "GetObject", "Resource": "*""#), "service:Name"),
+        (with(r#""Effect": "Allow", "Action": "*", "Resource": "*", "Principal": "*""#), "\"Principal\""),
+        (with(r#""Effect": "Allow", "Action": "*", "Resource": "arn:“x”""#), "character"),
+    ] {
+        let error = read(&json).unwrap_err();
+        assert!(error.contains(fault), "{error}");
+    }
+}

@@ -31,8 +31,8 @@ pub enum Change {
         name: Name,
         old: Option<Document>,
     },
-    Attach(String),
-    Detach(String),
+    Attach(Name),
+    Detach(Name),
     CreateProfile {
         path: Option<String>,
         tags: Tags,
@@ -104,6 +104,11 @@ impl Change {
     /// Whether it is as good as done when its object is absent.
     pub fn takes_away(&self) -> bool {
         matches!(self.verb(), "delete" | "untag" | "detach" | "remove")
+    }
+
+    /// Whether the other clusters that name the role may have to act on it.
+    pub fn concerns_sharers(&self) -> bool {
+        matches!(self, Self::CreateRole { .. } | Self::AddToProfile | Self::Tag(..) | Self::DeleteRole)
     }
 
     /// The event reason for a series of changes that has this one, if it is more than a role's update.

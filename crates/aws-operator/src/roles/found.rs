@@ -55,7 +55,7 @@ pub type Associations = BTreeMap<ServiceAccount, Association>;
 #[derive(Debug, Default)]
 pub struct Details {
     pub policies: BTreeMap<Name, Document>,
-    pub attachments: BTreeSet<String>,
+    pub attachments: BTreeSet<Name>,
     /// `None` if the EKS cluster does not exist.
     pub associations: Option<Associations>,
 }
@@ -67,6 +67,6 @@ pub struct Remains {
     /// The one of its name, and those that hold it.
     pub profiles: Vec<InstanceProfile>,
     pub policies: Vec<Name>,
-    pub attachments: BTreeSet<String>,
+    pub attachments: BTreeSet<Name>,
     pub associations: Associations,
 }

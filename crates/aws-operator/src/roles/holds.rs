@@ -63,6 +63,7 @@ impl<'a> Holds<'a> {
         };
         match self.brief.roster.get(role).map(|listed| &listed.fate) {
             None | Some(Fate::Hold(_)) => true,
+            _ if self.ledger.unowned.contains(role) => true,
             _ if self.ledger.outcome(role).is_some_and(|outcome| outcome.is_final()) => true,
             Some(Fate::Keep(_)) => {
                 is_recorded

@@ -74,7 +74,7 @@ pub struct Entry {
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub policies: BTreeSet<Name>,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub attachments: BTreeSet<String>,
+    pub attachments: BTreeSet<Name>,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub associations: BTreeSet<ServiceAccount>,
     /// Made by the profile and not by the spec, so it stays until teardown.
@@ -130,7 +130,8 @@ impl Inventory {
     /// Covers `entry` as well as what is recorded, for the time while AWS is somewhere in between.
     pub fn widen(&mut self, mut entry: Entry) {
         if let Some(old) = self.entry(&entry.name).cloned() {
-            entry.tags.extend(old.tags);
+            // A key stays in its old spelling until that is gone.
+            old.tags.into_iter().for_each(|key| drop(entry.tags.replace(key)));
             entry.policies.extend(old.policies);
             entry.attachments.extend(old.attachments);
             entry.associations.extend(old.associations);

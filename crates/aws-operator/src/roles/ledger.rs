@@ -26,7 +26,10 @@ const PENDING_POLL: Duration = Duration::from_secs(30);
 #[derive(Default)]
 pub struct Ledger {
     roles: BTreeMap<Name, Line>,
-    pub providers: Vec<Outcome>,
+    /// Of the OIDC providers, and of what else has no line in the status.
+    pub others: Vec<Outcome>,
+    /// The wanted roles of which no part is the cluster's.
+    pub unowned: BTreeSet<Name>,
     /// Whether every object that should hold a finalizer does.
     pub holds_are_in_place: bool,
     recheck: Option<Duration>,
@@ -63,7 +66,7 @@ impl Ledger {
     }
 
     pub fn outcomes(&self) -> impl Iterator<Item = &Outcome> {
-        self.roles.values().map(|line| &line.outcome).chain(&self.providers)
+        self.roles.values().map(|line| &line.outcome).chain(&self.others)
     }
 
     /// A role that this pass did not get to stays as it was `reported`.

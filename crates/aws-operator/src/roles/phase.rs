@@ -4,10 +4,7 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
-use crate::{
-    api::ClusterIamStatus,
-    capi::{Family, Member},
-};
+use crate::capi::{Family, Member};
 
 /// Helm deletes a release's objects in any order, so the Cluster may follow this much later.
 const GRACE: Duration = Duration::from_secs(30);
@@ -29,6 +26,13 @@ pub enum Phase {
     Teardown,
 }
 
+/// What this very ClusterIAM has seen of its Cluster.
+#[derive(Clone, Copy, Default)]
+pub struct Past {
+    pub had_cluster: bool,
+    pub was_paused: bool,
+}
+
 /// What is left of `span` after `start`, if anything.
 pub fn time_left(start: Timestamp, span: Duration, now: Timestamp) -> Option<Duration> {
     let passed = Duration::try_from(now.duration_since(start)).unwrap_or_default();
@@ -43,12 +47,12 @@ pub fn grace_left(member: &Member, now: Timestamp) -> Option<Duration> {
 /// `deleted` is the ClusterIAM's own deletion time. Machines are asked about only when they matter.
 pub fn phase(
     family: &Family,
-    status: &ClusterIamStatus,
+    past: Past,
     deleted: Option<Timestamp>,
     has_machines: impl FnOnce() -> bool,
     now: Timestamp,
 ) -> Phase {
-    if family.cluster.is_none() && status.paused {
+    if family.cluster.is_none() && past.was_paused {
         return Phase::Moved;
     }
     if family.is_paused() {
@@ -60,7 +64,7 @@ pub fn phase(
     }
     // A Cluster that is absent is gone only if it was there. After a restore it may be on its way.
     let was_there = family.cluster.is_some()
-        || status.anchor.is_some()
+        || past.had_cluster
         || family.anchor().is_ok_and(|(anchor, _)| anchor.is_deleted());
     if !was_there {
         return if deleted.is_some() { Phase::Abandoned } else { Phase::Early };

@@ -40,7 +40,7 @@ pub trait Profile: Send + Sync {
 
 pub struct Standard;
 
-/// The service account of an add-on's own chart.
+/// The service account that an add-on is usually installed with.
 pub fn usual_account(addon: Addon) -> ServiceAccount {
     let (namespace, name) = match addon {
         Addon::ExternalDns => ("kube-system", "external-dns"),

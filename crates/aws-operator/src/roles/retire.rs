@@ -7,7 +7,7 @@ use super::{
     found::{InstanceProfile, Remains},
     inventory::Entry,
     profile::instance_policies,
-    roster::Listed,
+    roster::{Fate, Listed},
     tags::{Claimant, Owner, Ownership, Tags, cluster_tag, owner_tags},
     users::Users,
 };
@@ -17,6 +17,7 @@ pub struct Retirement<'a> {
     pub recorded: Option<&'a Entry>,
     pub claimant: Claimant<'a>,
     pub remains: &'a Remains,
+    pub is_teardown: bool,
     /// Whether it is still worth waiting for a new owner to put its own policy on the role.
     pub is_patient: bool,
     /// Whether it was written so lately that a read may not show the write.
@@ -29,16 +30,18 @@ impl Retirement<'_> {
         let ownership = role.map(|role| self.claimant.judge(&role.tags));
         let is_ours = ownership == Some(Ownership::Ours);
         let owns_a_part = is_ours || self.own_profiles().next().is_some();
-        let (changes, outcome) = match (&ownership, users.heir()) {
+        // Naming a service account's role gives no machine the use of it.
+        let is_usable = self.role.type_.is_for_instances() || self.own_profiles().next().is_some();
+        let (changes, outcome) = match (&ownership, self.heir(users)) {
             (None | Some(Ownership::Foreign), _) if !owns_a_part => (self.disassociate(), Outcome::Gone),
-            _ if !users.own.is_empty() => {
+            _ if is_usable && !users.own.is_empty() => {
                 (Vec::new(), Outcome::Retiring("Machines or deleted objects still use it".into()))
             }
             (Some(Ownership::Shared(owner)), _) if !owns_a_part => self.leave_to(owner),
             (_, Some(heir)) => {
                 (self.hand_over(heir), Outcome::Leaving(format!("It is being handed to cluster {heir}")))
             }
-            _ if !users.others.is_empty() => {
+            _ if is_usable && !users.others.is_empty() => {
                 (Vec::new(), self.in_use("objects outside this cluster name it"))
             }
             _ => match self
@@ -65,6 +68,13 @@ impl Retirement<'_> {
             arn: role.map(|role| role.arn.clone()),
             ..outcome.into()
         }
+    }
+
+    /// Only an instance role is passed on, since its heir's machines have its permissions already.
+    fn heir<'u>(&self, users: &'u Users) -> Option<&'u Key> {
+        // Two clusters that both retire a role under their own templates would pass it to and fro.
+        let is_named = !self.is_teardown && matches!(self.role.fate, Fate::Retire { linger: true });
+        users.heir(self.is_teardown).filter(|_| self.role.type_.is_for_instances() && !is_named)
     }
 
     /// IAM refuses to delete a role that has anything left on it, so only what is beside it counts.

@@ -78,10 +78,13 @@ pub fn retag(
     recorded: &BTreeSet<Name>,
     may_be_stale: bool,
 ) -> Vec<Change> {
-    let is_surplus = |key: &&Name| !wanted.contains_key(key) && (may_be_stale || found.contains_key(key));
+    // A profile would keep both spellings of a key, so the old one has to go.
+    let is_wanted =
+        |key: &Name| wanted.get_key_value(key).is_some_and(|(new, _)| new.as_str() == key.as_str());
+    let is_surplus = |key: &&Name| !is_wanted(key) && (may_be_stale || found.contains_key(key));
     let surplus: Vec<_> = recorded.iter().filter(is_surplus).cloned().collect();
     let mut missing = wanted.clone();
-    missing.retain(|key, value| found.get(key) != Some(value));
+    missing.retain(|key, value| found.get(key) != Some(value) || surplus.contains(key));
     let untag = (!surplus.is_empty()).then(|| Change::Untag(on.clone(), surplus));
     untag.into_iter().chain((!missing.is_empty()).then(|| Change::Tag(on.clone(), missing))).collect()
 }

@@ -15,6 +15,8 @@ pub struct Stranger {
     /// Set if it has a ClusterIAM.
     pub managed: Option<Key>,
     pub account: Option<String>,
+    /// Whether its identity admits it, so that it could look after a role.
+    pub is_admitted: bool,
     /// Whether its Cluster and anchor are both deleted or gone.
     pub is_ending: bool,
 }
@@ -56,11 +58,14 @@ impl Users {
         !self.others.is_empty() || self.own.iter().any(|user| user.uid != consumer.uid)
     }
 
-    /// The oldest managed cluster, of those known to be in the account if there are any.
-    pub fn heir(&self) -> Option<&Key> {
+    /// The oldest managed cluster in the account or, at the last chance, one that may be in it.
+    pub fn heir(&self, is_last_chance: bool) -> Option<&Key> {
         let rank = |user: &&Stranger| {
             (user.account.is_none(), user.created.unwrap_or(Timestamp::MAX), user.managed.clone())
         };
-        self.others.iter().filter(|user| user.managed.is_some()).min_by_key(rank)?.managed.as_ref()
+        let is_fit = |user: &&Stranger| {
+            user.managed.is_some() && user.is_admitted && (is_last_chance || user.account.is_some())
+        };
+        self.others.iter().filter(is_fit).min_by_key(rank)?.managed.as_ref()
     }
 }

@@ -21,7 +21,7 @@ pub struct Wanted<'a> {
     pub recipe: &'a Recipe,
     pub built_in: BTreeMap<Name, Document>,
     pub extras: BTreeMap<Name, Document>,
-    pub attachments: BTreeSet<String>,
+    pub attachments: BTreeSet<Name>,
 }
 
 fn invalid_policy(message: String) -> Error {
@@ -60,7 +60,7 @@ impl<'a> Wanted<'a> {
             let message = format!("The {type_} role cannot be called {:?}: {rule}", name.as_str());
             return Err(Error::stalled("InvalidName", message));
         }
-        let attachments = recipe.attachments.iter().map(|arn| variables.fill_text(arn)).collect();
+        let attachments = recipe.attachments.iter().map(|arn| variables.fill_text(arn).into()).collect();
         let mut wanted = Self {
             name,
             type_: *type_,
@@ -99,7 +99,14 @@ impl<'a> Wanted<'a> {
                     "{field}.managedPolicyARNs has {arn:?}, which is no policy's ARN"
                 )));
             }
-            self.attachments.insert(arn);
+            // IAM may store it as its own partition's, which would then look like drift for ever.
+            let partition = &variables.account.partition;
+            if arn.split(':').nth(1) != Some(partition) {
+                return Err(invalid_policy(format!(
+                    "{field}.managedPolicyARNs has {arn}, which is not of partition {partition}"
+                )));
+            }
+            self.attachments.insert(arn.into());
         }
         for (key, json) in &extras.inline {
             let invalid = |fault: &str| invalid_policy(format!("{field}.inlinePolicies.{key} {fault}"));

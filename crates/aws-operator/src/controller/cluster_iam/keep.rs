@@ -6,14 +6,15 @@ use reconcile_core::{Error, Key};
 
 use super::site::Site;
 use crate::{
-    api::RoleState,
+    api::{DeletionPolicy, RoleState},
     capi::Anchor,
     names::Name,
     roles::{
-        Decision, Outcome,
+        Change, Decision, Outcome,
         converge::{Case, Setting},
+        found::Named,
         holds, providers,
-        tags::Claimant,
+        tags::{Claimant, Ownership},
         wanted::Wanted,
     },
 };
@@ -23,6 +24,7 @@ type IsInformed = bool;
 
 impl Site<'_> {
     pub async fn keep(&mut self, anchor: &Anchor) -> Result<(), Error> {
+        let _turn = self.take_turn().await?;
         let (visit, brief, account) = (self.visit, self.brief, self.aws.account());
         let (family, spec) = (&visit.family, &visit.iam.spec);
         let (wanted, tags) = brief.wanted(family, anchor, account)?;
@@ -35,7 +37,8 @@ impl Site<'_> {
             account,
             tags: &tags,
             rails: self.rails,
-            has_bucket: anchor.has_bucket,
+            needs_bare_paths: anchor.has_bucket || anchor.eks.is_some(),
+            associated: wanted.iter().flat_map(Wanted::associations).collect(),
             issuers: &issuers,
             audience: &spec.oidc.audience,
             eks_cluster_arn: &format!(
@@ -68,21 +71,42 @@ impl Site<'_> {
 
         match managed {
             Ok(managed) => self.keep_providers(&managed, &setting).await,
-            Err(pending) => self.ledger.providers.push(pending),
+            Err(pending) => self.ledger.others.push(pending),
         }
-        for (role, (mut decision, _)) in wanted.iter().zip(roles) {
+        for (role, (mut decision, is_informed)) in wanted.iter().zip(roles) {
+            self.ledger.unowned.extend((is_informed && decision.entry.is_none()).then(|| role.name.clone()));
             if self.carry_out(role.name.as_str(), &mut decision).await && !decision.changes.is_empty() {
                 self.record.inventory.set(role.name, decision.entry.clone());
             }
             self.ledger.enter(role.name, decision, &[]);
         }
+        self.bound_the_rest(setting.claimant).await;
         self.save().await
+    }
+
+    /// The boundary is the administrator's, so it goes on roles that are otherwise left alone too.
+    async fn bound_the_rest(&mut self, claimant: Claimant<'_>) {
+        let retains = self.visit.iam.spec.deletion_policy == DeletionPolicy::Retain;
+        for name in self.brief.roster.unkept(retains).filter(|_| self.rails.boundary.is_some()) {
+            let mut decision: Decision = match self.aws.named(name, false).await {
+                Ok(Named { role: Some(role), .. }) if claimant.judge(&role.tags) == Ownership::Ours => {
+                    let missing = self.rails.missing_boundary(role.boundary.as_deref());
+                    Decision {
+                        changes: missing.map(Change::SetBoundary).into_iter().collect(),
+                        ..Outcome::Ready.into()
+                    }
+                }
+                Ok(_) => continue,
+                Err(error) => Outcome::Failed(error).into(),
+            };
+            self.carry_out(name.as_str(), &mut decision).await;
+            self.ledger.others.push(decision.outcome);
+        }
     }
 
     fn note_inputs(&mut self) {
         let inventory = &mut self.record.inventory;
         inventory.objects = self.visit.family.inputs();
-        inventory.release.clone_from(&self.brief.release);
         inventory.eks_cluster.clone_from(&self.eks_cluster);
         if let Some(issuers) = &self.issuers {
             inventory.issuers.clone_from(issuers);
@@ -158,7 +182,7 @@ impl Site<'_> {
                 Err(error) => Outcome::Failed(error).into(),
             };
             self.carry_out(issuer, &mut decision).await;
-            self.ledger.providers.push(decision.outcome);
+            self.ledger.others.push(decision.outcome);
         }
     }
 }

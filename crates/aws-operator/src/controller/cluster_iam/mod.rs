@@ -3,8 +3,10 @@
 mod issuers;
 mod keep;
 mod record;
+mod release;
 mod retire;
 mod site;
+mod tend;
 mod visit;
 mod work;
 

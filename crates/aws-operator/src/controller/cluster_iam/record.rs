@@ -39,13 +39,22 @@ impl Record {
         self.write(false, effects).await
     }
 
+    /// Stores the inventory alone.
+    pub async fn annotate(&mut self, effects: &Effects<'_>) -> Result<(), Error> {
+        self.write(self.is_held(), effects).await
+    }
+
+    fn is_held(&self) -> bool {
+        self.finalizers.iter().any(|finalizer| finalizer == FINALIZER)
+    }
+
     async fn write(&mut self, hold: bool, effects: &Effects<'_>) -> Result<(), Error> {
         let (mut members, mut finalizers) = (Map::new(), self.finalizers.clone());
         if self.inventory != self.stored {
             members.insert("annotations".into(), json!({ANNOTATION: json!(self.inventory).to_string()}));
         }
         // The driver releases a deleted one.
-        if !self.is_deleted && hold != finalizers.iter().any(|finalizer| finalizer == FINALIZER) {
+        if !self.is_deleted && hold != self.is_held() {
             finalizers.retain(|finalizer| finalizer != FINALIZER);
             finalizers.extend(hold.then(|| FINALIZER.into()));
             members.insert("finalizers".into(), json!(finalizers));

@@ -8,7 +8,10 @@ use super::site::Site;
 use crate::{
     api::DeletionPolicy,
     capi::{Kind, Member},
-    controller::caches::Index,
+    controller::{
+        caches::Index,
+        recent::{PATIENCE, SETTLING_TIME},
+    },
     roles::{
         Decision, Outcome,
         inventory::Entry,
@@ -45,10 +48,12 @@ impl Site<'_> {
                     &[],
                 );
             }
-            self.ledger.providers.extend(dropped.first().map(|_| outcome));
+            self.ledger.others.extend(dropped.first().map(|_| outcome));
             return Ok(());
         }
+        // In this order, so that waiting for one slow removal uses up no turn.
         let _alone = aws.lock_removals().await;
+        let _turn = self.take_turn().await?;
         let key = &visit.family.key;
         let has_neighbour = |name: &str| visit.view.cluster(&Key::new(key.namespace(), name)).is_some();
         let claimant = Claimant { key, has_elder: self.has_elder, has_neighbour: &has_neighbour };
@@ -82,7 +87,7 @@ impl Site<'_> {
         let (visit, account, name) = (self.visit, self.aws.account(), role.name.as_str());
         let recorded = self.record.inventory.entry(&role.name).cloned();
         let accounts = recorded.as_ref().map(|entry| entry.associations.clone()).unwrap_or_default();
-        let may_be_stale = self.may_be_stale(name);
+        let quiet_for = visit.context.recent.quiet_for(account, name);
         let is_foreign = |tags: &_| claimant.judge(tags) == Ownership::Foreign;
         let remains =
             match self.aws.remains(&role.name, &accounts, self.eks_cluster.as_deref(), is_foreign).await {
@@ -92,14 +97,15 @@ impl Site<'_> {
                     return Ok(());
                 }
             };
-        let is_patient = visit.context.recent.is_patient(account, name);
         let retirement = Retirement {
             role,
             recorded: recorded.as_ref(),
             claimant,
             remains: &remains,
-            is_patient,
-            may_be_stale,
+            is_teardown: visit.phase == Phase::Teardown,
+            is_patient: quiet_for < PATIENCE,
+            // A plan follows no write, and is not repeated.
+            may_be_stale: quiet_for < SETTLING_TIME && !visit.effects.is_plan(),
         };
         let judge = |namers: Vec<Arc<Member>>| {
             let users = Users::among(namers, &visit.family, linger, &account.id, |member| {
@@ -108,7 +114,7 @@ impl Site<'_> {
             (retirement.decide(&users), users)
         };
         let (mut decision, mut users) = judge(visit.view.members(&Kind::USERS, &Index::Role(&role.name)));
-        let is_last_word = visit.phase == Phase::Teardown && matches!(decision.outcome, Outcome::InUse(_));
+        let is_last_word = retirement.is_teardown && matches!(decision.outcome, Outcome::InUse(_));
         if !self.only_reports() && (!decision.changes.is_empty() || is_last_word) {
             let namers = match live.take() {
                 Some(namers) => namers,
@@ -144,8 +150,9 @@ impl Site<'_> {
 
     async fn retire_provider(&mut self, issuer: &str, claimant: Claimant<'_>) -> Result<(), Error> {
         let listers = self.visit.view.listers(issuer, claimant.key, &self.aws.account().id);
+        let may_be_stale = self.visit.context.recent.quiet_for(self.aws.account(), issuer) < SETTLING_TIME;
         let mut decision: Decision = match self.aws.provider(issuer).await {
-            Ok(None) if self.may_be_stale(issuer) => Outcome::settling().into(),
+            Ok(None) if may_be_stale => Outcome::settling().into(),
             Ok(found) => providers::retire(issuer, found.as_ref(), claimant, &listers),
             Err(error) => Outcome::Failed(error).into(),
         };
@@ -158,7 +165,7 @@ impl Site<'_> {
         {
             self.record.inventory.providers.remove(issuer);
         }
-        self.ledger.providers.push(decision.outcome);
+        self.ledger.others.push(decision.outcome);
         Ok(())
     }
 }

@@ -9,7 +9,7 @@ use crate::{
     roles::{Decision, Outcome, brief::Brief, ledger::Ledger},
 };
 
-/// A pass while it has its turn at the account.
+/// A pass that has signed in to its account.
 pub struct Site<'a> {
     pub visit: &'a Visit<'a>,
     pub aws: &'a Client,
@@ -38,6 +38,13 @@ impl<'a> Site<'a> {
         let eks_cluster =
             visit.family.eks().map(|eks| eks.name.clone()).or_else(|| record.inventory.eks_cluster.clone());
         Self { visit, aws, brief, rails, record, ledger, status, has_elder, eks_cluster, issuers: None }
+    }
+
+    /// Waits for the account to be free, which may take long enough for the cluster to be paused.
+    pub async fn take_turn(&self) -> Result<impl Sized + use<'a>, Error> {
+        let turn = self.aws.turn().await;
+        let family = self.visit.view.family(&self.visit.family.key, self.record.inventory.objects.clone());
+        if family.is_paused() { Err(Error::outdated("The cluster has been paused")) } else { Ok(turn) }
     }
 
     pub fn only_reports(&self) -> bool {

@@ -8,19 +8,18 @@ use serde_json::{Map, json};
 
 use super::{ClusterIams, record::Record};
 use crate::{
-    api::{ClusterIam, ClusterIamStatus, ProfileName},
+    api::{ClusterIam, ClusterIamStatus},
     capi::{Family, Kind, Member},
     controller::{Context, caches::Index, effects::Effects, view::View},
-    giant_swarm::cloudfront_secret,
     roles::{
         inventory::Inventory,
-        phase::{Phase, phase},
+        phase::{Past, Phase, phase},
         verdict::{Progress, Verdict},
     },
 };
 
 pub struct Visit<'a> {
-    reconciler: &'a ClusterIams,
+    pub reconciler: &'a ClusterIams,
     pub context: &'a Context,
     pub view: View<'a>,
     pub pass: &'a Pass,
@@ -48,7 +47,10 @@ impl<'a> Visit<'a> {
             .family(&key, inventory.as_ref().map(|inventory| inventory.objects.clone()).unwrap_or_default());
         let has_machines = || !view.members(&[Kind::Machine], &Index::Cluster(&key)).is_empty();
         let deleted = iam.metadata.deletion_timestamp.as_ref().map(|time| time.0);
-        let phase = phase(&family, status, deleted, has_machines, now);
+        let has_worked =
+            inventory.as_ref().is_ok_and(|inventory| iam.metadata.uid.as_ref() == Some(&inventory.uid));
+        let past = Past { was_paused: status.paused, had_cluster: status.anchor.is_some() || has_worked };
+        let phase = phase(&family, past, deleted, has_machines, now);
         Ok(Self { reconciler, context, view, pass, effects, iam, family, phase, now, inventory })
     }
 
@@ -69,6 +71,9 @@ impl<'a> Visit<'a> {
                 Ok(Verdict::new(Progress::Waiting, "ClusterPaused", message))
             }
             Phase::Early => {
+                if self.family.anchor().is_err() {
+                    self.release_stranded().await?;
+                }
                 let message =
                     format!("There is no Cluster {}; a ClusterIAM has its Cluster's name", self.family.key);
                 Ok(Verdict::new(Progress::Short, "ClusterNotFound", message))
@@ -87,6 +92,7 @@ impl<'a> Visit<'a> {
                 Ok(Verdict::new(Progress::Waiting, "AwaitingCluster", message).recheck_within(left))
             }
             Phase::Abandoned => {
+                self.context.live.confirm(&self.family).await?;
                 self.release_all().await?;
                 self.tell_of_kept(&self.inventory.clone().unwrap_or_default());
                 Ok(Verdict::new(Progress::Released, "Released", "The roles stay"))
@@ -123,53 +129,5 @@ impl<'a> Visit<'a> {
 
     pub fn members(&self) -> impl Iterator<Item = &Member> {
         self.family.members.iter().map(Arc::as_ref)
-    }
-
-    async fn release_all(&self) -> Result<(), Error> {
-        self.release_secret().await?;
-        self.effects.release(self.members()).await
-    }
-
-    /// Once in a process's life is enough, since nothing adds that finalizer any more.
-    pub async fn release_secret(&self) -> Result<(), Error> {
-        let (key, tidied) = (&self.family.key, &self.reconciler.tidied);
-        if self.iam.spec.profile == ProfileName::GiantSwarm && !tidied.lock().contains(key) {
-            self.effects.release_secret(&cloudfront_secret(key)).await?;
-            tidied.lock().insert(key.clone());
-        }
-        Ok(())
-    }
-
-    fn tell_of_kept(&self, inventory: &Inventory) {
-        let kept = inventory.holdings();
-        if !kept.is_empty() {
-            self.pass.event(
-                "RolesKept",
-                format!("These stay in account {}: {}", inventory.account, kept.join(", ")),
-            );
-        }
-    }
-
-    /// The end of a teardown.
-    pub async fn finish(&self, record: &mut Record, status: &mut ClusterIamStatus) -> Result<Verdict, Error> {
-        if self.family.holds_finalizers() {
-            // Once the anchor is gone, only the status shows that there was a cluster.
-            self.effects.record_status(status).await?;
-        }
-        self.release_all().await?;
-        record.inventory.forget_holdings();
-        record.close(self.effects).await?;
-        status.roles.clear();
-        status.issuers.clear();
-        let is_stranded = self.family.cluster.is_none() && self.iam.metadata.deletion_timestamp.is_none();
-        if is_stranded && self.context.live.cluster(&self.family.key).await?.is_none() {
-            self.effects.delete(self.iam).await?;
-            return Ok(Verdict::new(Progress::Deleted, "TornDown", ""));
-        }
-        Ok(Verdict::new(
-            Progress::Released,
-            "TornDown",
-            "The cluster is being deleted, and nothing is left to do",
-        ))
     }
 }

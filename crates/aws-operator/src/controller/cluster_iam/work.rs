@@ -4,20 +4,17 @@ use std::time::Duration;
 
 use reconcile_core::Error;
 
-use super::{record::Record, site::Site, visit::Visit};
+use super::{record::Record, visit::Visit};
 use crate::{
-    api::{AnchorStatus, ClusterIamStatus, ProfileName},
-    aws::Client,
+    api::{ClusterIamStatus, ProfileName},
     capi::{Kind, NoAnchor, identity::Chain},
     controller::caches::Index,
-    names::{Account, is_object_name, partition_of},
+    names::is_object_name,
     roles::{
         Outcome,
         brief::Brief,
-        holds::{Holds, left_behind},
         ledger::Ledger,
-        phase::{Phase, grace_left},
-        users::Users,
+        phase::Phase,
         verdict::{Progress, Verdict},
     },
 };
@@ -39,6 +36,9 @@ impl Visit<'_> {
         self.read_control_plane(&mut ledger).await?;
         let chain = self.view.chain(&access.identity_ref, self.family.key.namespace());
         let mut brief = self.brief(&record, status, chain.as_ref().ok())?;
+        // The label must outlive the Cluster even if AWS is never reached before that.
+        record.inventory.release.clone_from(&brief.release);
+        record.annotate(self.effects).await?;
         let tended = self.tend(&mut brief, chain, &access, &mut record, &mut ledger, status).await;
         let reported = std::mem::take(&mut status.roles);
         status.roles = ledger.statuses(&brief.roster, &self.family, &reported);
@@ -87,44 +87,18 @@ impl Visit<'_> {
         Some(Verdict::new(Progress::Short, "Restoring", message).recheck_within(left))
     }
 
-    /// An anchor that is deleted under a live Cluster takes no role with it.
-    async fn release_anchors(&self, ledger: &mut Ledger, status: &mut ClusterIamStatus) -> Result<(), Error> {
-        let anchors = self
-            .members()
-            .filter(|member| member.anchor.is_some() && member.is_deleted() && member.is_held());
-        for anchor in anchors.filter(|_| self.phase == Phase::Live) {
-            if let Some(left) = grace_left(anchor, self.now) {
-                ledger.recheck_within(left);
-                continue;
-            }
-            self.effects.record_status(status).await?;
-            self.effects.release([anchor]).await?;
-        }
-        Ok(())
-    }
-
-    /// With no way to an account, holding a deleted object would hold it for ever.
     async fn do_without_anchor(
         &self,
         record: &mut Record,
         status: &mut ClusterIamStatus,
     ) -> Result<Verdict, Error> {
-        let is_teardown = self.phase == Phase::Teardown;
-        for member in self.members().filter(|member| {
-            member.is_held() && member.anchor.is_none() && (is_teardown || member.is_deleted())
-        }) {
-            self.effects.release([member]).await?;
-            left_behind(member).into_iter().for_each(|message| self.pass.warn("RoleLeftBehind", message));
-        }
-        if !is_teardown {
+        self.release_stranded().await?;
+        if self.phase != Phase::Teardown {
             return Ok(self.no_anchor(self.family.anchor().err().unwrap_or(NoAnchor::None)));
         }
-        let left = record.inventory.holdings();
+        let left = record.inventory.holdings().join(", ");
         if !left.is_empty() {
-            self.pass.warn(
-                "RoleLeftBehind",
-                format!("With no identity to delete them, these stay: {}", left.join(", ")),
-            );
+            self.pass.warn("RoleLeftBehind", format!("With no identity to delete them, these stay: {left}"));
         }
         self.finish(record, status).await
     }
@@ -161,7 +135,7 @@ impl Visit<'_> {
         Ok(())
     }
 
-    fn brief(
+    pub fn brief(
         &self,
         record: &Record,
         status: &ClusterIamStatus,
@@ -177,90 +151,5 @@ impl Visit<'_> {
             rails,
             self.phase,
         )
-    }
-
-    /// Everything that involves AWS.
-    async fn tend(
-        &self,
-        brief: &mut Brief,
-        chain: Result<Chain, Error>,
-        access: &AnchorStatus,
-        record: &mut Record,
-        ledger: &mut Ledger,
-        status: &mut ClusterIamStatus,
-    ) -> Result<(), Error> {
-        let has_removals = brief.roster.retired().next().is_some() || !record.inventory.providers.is_empty();
-        let anchor =
-            self.family.anchor().ok().map(|(_, anchor)| anchor).filter(|_| self.phase != Phase::Teardown);
-        if anchor.is_none() && !has_removals {
-            return Ok(());
-        }
-        let (chain, partition) = (chain?, partition_of(&access.region, access.partition.as_deref())?);
-        // Every account's ID is as long as this one, so all is checked before the first call.
-        let account = Account { partition, id: "0".repeat(12) };
-        let checked = anchor.map_or(Ok(()), |anchor| brief.wanted(&self.family, anchor, &account).map(drop));
-        if self.phase == Phase::Live {
-            checked.clone()?;
-        }
-        let aws = self.sign_in(&chain, access, &account.partition).await?;
-        (status.account_id, status.partition) = (Some(aws.account().id.clone()), Some(account.partition));
-        if let Some(lost) = record.inventory.move_to(&aws.account().id) {
-            record.save(self.effects).await?;
-            self.pass.warn("AccountChanged", lost);
-            *brief = self.brief(record, status, Some(&chain))?;
-        }
-        let site = async {
-            let _turn = aws.turn().await;
-            if self.view.family(&self.family.key, record.inventory.objects.clone()).is_paused() {
-                return Err(Error::outdated("The cluster has been paused"));
-            }
-            let mut site = Site::new(self, &aws, brief, &chain.rails, record, ledger, status);
-            if let Some(anchor) = anchor.filter(|_| checked.is_ok()) {
-                Box::pin(site.keep(anchor)).await?;
-            }
-            Box::pin(site.retire()).await
-        };
-        self.pass.outside(site).await.and(checked)
-    }
-
-    async fn sign_in(&self, chain: &Chain, access: &AnchorStatus, partition: &str) -> Result<Client, Error> {
-        let keys = async {
-            let Some(secret) = self.view.secret_of(chain) else { return Ok(None) };
-            self.context.live.keys(&secret).await.map(Some)
-        };
-        let aws = self.pass.outside(self.context.aws.sign_in(chain, &access.region, keys)).await?;
-        let found = &aws.account().partition;
-        if found != partition {
-            let message = format!(
-                "The cluster is in partition {partition}, and {} leads to {found}",
-                access.identity_ref
-            );
-            return Err(Error::stalled("PartitionMismatch", message));
-        }
-        Ok(aws)
-    }
-
-    async fn release_idle(
-        &self,
-        brief: &Brief,
-        record: &Record,
-        ledger: &Ledger,
-        status: &ClusterIamStatus,
-    ) -> Result<(), Error> {
-        let holds = Holds {
-            family: &self.family,
-            brief,
-            ledger,
-            inventory: record.stored(),
-            reported: &status.roles,
-        };
-        let users = |role: &_| {
-            let namers = self.view.members(&Kind::USERS, &Index::Role(role));
-            Users::among(namers, &self.family, false, &record.inventory.account, |member| {
-                self.view.stranger(member)
-            })
-        };
-        self.effects.release(holds.idle(self.iam.spec.never_deletes(), users)).await?;
-        if ledger.holds_are_in_place { self.release_secret().await } else { Ok(()) }
     }
 }

@@ -36,7 +36,10 @@ impl Case<'_> {
                 }
             }
         }
-        for (account, association) in found.iter().filter(|(account, _)| !wanted.contains(account)) {
+        // One that moves to another role is pointed there by that role.
+        for (account, association) in
+            found.iter().filter(|(account, _)| !self.setting.associated.contains(account))
+        {
             if self.is_ours(&association.tags) && association.role_arn == role_arn {
                 decision
                     .changes

@@ -5,12 +5,12 @@ mod policies;
 mod role;
 mod standing;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use standing::Standing;
 
 use super::{
-    Decision, Outcome,
+    Change, Decision, Outcome,
     found::{Details, Named, Query},
     inventory::Entry,
     issuers::Issuers,
@@ -18,6 +18,7 @@ use super::{
     wanted::Wanted,
 };
 use crate::{
+    api::ServiceAccount,
     capi::identity::Rails,
     names::{Account, Name},
 };
@@ -28,7 +29,10 @@ pub struct Setting<'a> {
     pub account: &'a Account,
     pub tags: &'a Tags,
     pub rails: &'a Rails,
-    pub has_bucket: bool,
+    /// CAPA's bucket policy and EKS's `aws-auth` both name instance roles without a path.
+    pub needs_bare_paths: bool,
+    /// The service accounts that some role is to be associated with.
+    pub associated: BTreeSet<&'a ServiceAccount>,
     pub issuers: &'a Issuers,
     pub audience: &'a str,
     pub eks_cluster_arn: &'a str,
@@ -122,8 +126,11 @@ impl<'a> Case<'a> {
             Err(pending) => {
                 decision.outcome = pending;
                 let by_default = self.wanted.recipe.by_default;
-                let is_held = self.named.role.as_ref().is_some_and(|role| self.is_ours(&role.tags))
-                    || self.may_be_stale;
+                let own = self.named.role.as_ref().filter(|role| self.is_ours(&role.tags));
+                let boundary =
+                    own.and_then(|role| self.setting.rails.missing_boundary(role.boundary.as_deref()));
+                decision.changes.extend(boundary.map(Change::SetBoundary));
+                let is_held = own.is_some() || self.may_be_stale;
                 decision.entry = is_held.then(|| Entry { by_default, ..self.recorded.clone() });
                 return;
             }

@@ -67,13 +67,12 @@ impl Case<'_> {
         Ok((Document::of([own, by_role].concat()), Outcome::Ready))
     }
 
-    /// CAPA's bucket policy names instance roles without a path.
     fn path(&self) -> Option<String> {
         self.setting
             .rails
             .path
             .clone()
-            .filter(|_| !(self.setting.has_bucket && self.wanted.type_.is_for_instances()))
+            .filter(|_| !(self.setting.needs_bare_paths && self.wanted.type_.is_for_instances()))
     }
 
     fn future_arn(&self, resource_type: &str) -> Option<String> {
@@ -96,7 +95,7 @@ impl Case<'_> {
             return;
         };
         let changes = [
-            boundary.filter(|wanted| role.boundary.as_ref() != Some(wanted)).map(Change::SetBoundary),
+            self.setting.rails.missing_boundary(role.boundary.as_deref()).map(Change::SetBoundary),
             (!role.trust.means(&trust)).then(|| Change::SetTrust { old: role.trust.clone(), new: trust }),
             max_session.filter(|wanted| role.max_session != Some(*wanted)).map(Change::SetMaxSession),
         ];

@@ -52,8 +52,9 @@ fn recipe(name: &Name, types: &ByType, profile: &dyn Profile, sources: &Sources)
         let policy = built_in_policy(RoleType::from(type_), sources.family.name());
         let settings = sources.spec.instance_roles.of(type_);
         // The built-in policy goes only for the sake of others that are in place.
+        let is_gone = sources.inventory.entry(name).is_some_and(|entry| !entry.policies.contains(&policy));
         let is_dropped = settings.is_some_and(|settings| {
-            !settings.built_in_policy && (!sources.is_frozen || settings.extras.is_empty())
+            !settings.built_in_policy && (!sources.is_frozen || settings.extras.is_empty() || is_gone)
         });
         if is_dropped {
             recipe.dropped.push(policy);

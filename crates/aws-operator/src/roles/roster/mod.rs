@@ -157,6 +157,17 @@ impl Roster {
         })
     }
 
+    /// The roles for service accounts that stay without being kept up.
+    pub fn unkept(&self, retains: bool) -> impl Iterator<Item = &Name> {
+        let stays = move |fate: &Fate| {
+            matches!(fate, Fate::Hold(_)) || (retains && matches!(fate, Fate::Retire { .. }))
+        };
+        self.roles
+            .iter()
+            .filter(move |role| !role.type_.is_for_instances() && stays(&role.fate))
+            .map(|role| &role.name)
+    }
+
     pub fn has_web_identities(&self) -> bool {
         self.kept().any(|(_, recipe)| matches!(recipe.trust, Trust::WebIdentity(_)))
     }

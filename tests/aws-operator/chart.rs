@@ -1,0 +1,71 @@
+use anyhow::Result;
+use serde_json::json;
+use testbed::{
+    aws_world::{Workload, World},
+    corpus::yaml_documents,
+};
+
+use crate::*;
+
+#[tokio::test]
+async fn the_chart_serves_the_examples_within_its_scope() -> Result<()> {
+    let values = json!({"credentialsSecret": "aws", "capaNamespace": "default", "watch": {"namespaces": ["team"]}, "leaderElection": {"id": "team"}, "giantSwarm": {"enabled": true}});
+    let mut world = World::start(values).await?;
+    world.operator.args.push("--leader-elect".into());
+    world.run().await?;
+    let (cluster, account) = (&world.cluster, world.aws.account("222222222222", "eu-west-1"));
+    let mut pod =
+        cluster.object("apps/v1", "Deployment", "keelson/aws-operator").read().await?["spec"]["template"]
+            .take();
+    testbed::aws_world::merge(
+        &mut pod,
+        &json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"namespace": "keelson", "name": "restricted"}}),
+    );
+    cluster.apply(&pod).await?;
+    assert_eq!(pod["spec"]["volumes"][0]["secret"]["secretName"], "aws");
+    let may_read = async |namespace| {
+        let question = [
+            "auth",
+            "can-i",
+            "get",
+            "secrets",
+            "--as=system:serviceaccount:keelson:aws-operator",
+            "-n",
+            namespace,
+        ];
+        cluster.run("kubectl", &question).await.is_ok()
+    };
+    assert_eq!([may_read("default").await, may_read("team").await], [true, false]);
+
+    account.make_managed_policy("cluster-boundary", &allowing("*")).await?;
+    account.make_eks_cluster("team_managed").await?;
+    let identity = json!({"identityRef": {"kind": "AWSClusterRoleIdentity", "name": "team"}});
+    let outside = world.apply(&Workload::giant_swarm("default/outside")).await?;
+    for example in yaml_documents(&toolbox::workspace().join("deploy/examples/aws-operator"))? {
+        cluster.apply(&example).await?;
+    }
+    world.ready(&Workload::new("prod").anchor(identity.clone()).pool("pool", "nodes")).await?;
+    world.ready(&Workload::eks("managed").anchor(identity)).await?;
+    wait_roles(
+        &account,
+        &[
+            "managed-ALBController-Role",
+            "managed-ebs-csi-driver-role",
+            "nodes",
+            "prod-Route53Manager-Role",
+            "prod-backup",
+        ],
+    )
+    .await?;
+    assert!(outside.get().await?.is_none());
+    world.finish().await
+}
+
+#[test]
+fn the_manual_has_the_policy_that_the_tests_hold_the_operator_to() -> Result<()> {
+    let read = |file| std::fs::read_to_string(toolbox::workspace().join(file));
+    let (manual, policy) = (read("docs/aws-operator.md")?, read("deploy/aws-operator/iam-policy.json")?);
+    let block = manual.split("```json").nth(1).and_then(|rest| rest.split("```").next()).unwrap_or_default();
+    assert_eq!(serde_json::from_str::<Value>(block)?, serde_json::from_str::<Value>(&policy)?);
+    Ok(())
+}

@@ -1,0 +1,119 @@
+//! Roles that are somebody else's, or several clusters'.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+use testbed::aws_world::{Workload, World};
+
+use crate::*;
+
+#[tokio::test]
+async fn what_others_made_is_never_touched_unless_it_is_adopted() -> Result<()> {
+    let world = World::start(json!({})).await?;
+    let (home, none) = (&world.home, json!({}));
+    let mut crossplanes = tags("a");
+    crossplanes["crossplane-kind"] = "role.iam".into();
+    for (name, tags) in [("Theirs", &none), ("crossplanes", &crossplanes), ("bare", &none)] {
+        home.make_role(name, &trusting("lambda.amazonaws.com"), tags).await?;
+        home.put_policy(name, "own", &allowing("sqs:*")).await?;
+        if name != "bare" {
+            home.make_profile(name, Some(name), tags).await?;
+        }
+    }
+    home.make_profile("only-a-profile", Some("bare"), &none).await?;
+    let before = home.contents().await?;
+    let workload = ["theirs", "crossplanes", "only-a-profile"]
+        .iter()
+        .fold(Workload::new("a"), |all, name| all.pool(name, name))
+        .iam(json!({}));
+    let iam = world.ready(&workload).await?;
+    for name in ["theirs", "crossplanes", "only-a-profile"] {
+        wait_state(&iam, name, "Foreign").await?;
+    }
+    let bare = Workload::named("a")
+        .template("bare", "bare")
+        .last(json!({"metadata": {"labels": {"cluster.x-k8s.io/role": "control-plane"}}}));
+    world.apply(&bare).await?;
+    iam.wait_unready("InstanceProfileMissing", "bare").await?;
+    world.delete(&bare).await?;
+    world.objects(&bare)[0].wait_gone().await?;
+    set_spec(&iam, json!({"adopt": ["crossplanes"]})).await?;
+    iam.wait_unready("AdoptionRefused", "crossplanes").await?;
+
+    // The inventory is the tenant's to edit, and proves nothing.
+    let claim = json!({"version": 1, "account": home.id, "roles": [{"name": "bare", "type": "nodes", "policies": ["own"]}]});
+    iam.annotate(INVENTORY, claim.to_string()).await?;
+    world.idle().await?;
+    world.tear_down(&workload).await?;
+    assert_eq!((world.aws.take_writes(), &home.contents().await?), (vec![], &before));
+
+    let adopter =
+        Workload::new("b").pool("pool", "theirs").pool("other", "lodger").iam(json!({"adopt": ["theirs"]}));
+    let iam = world.ready(&adopter).await?;
+    let role = home.role("Theirs").await?;
+    assert_eq!(
+        (&role["tags"], &role["trust"], keys(&role["policies"])),
+        (&tags("b"), &ec2_trust(), vec!["nodes-b-policy", "own"])
+    );
+    assert_eq!(home.profile("Theirs").await?["tags"], tags("b"));
+
+    let named = json!({"InstanceProfileName": "lodger", "RoleName": "lodger"});
+    home.iam("RemoveRoleFromInstanceProfile", named.clone()).await?;
+    home.iam("AddRoleToInstanceProfile", json!({"InstanceProfileName": "lodger", "RoleName": "bare"}))
+        .await?;
+    iam.annotate("poke", "1").await?;
+    iam.wait_unready("InstanceProfileConflict", "bare").await?;
+    home.iam("RemoveRoleFromInstanceProfile", json!({"InstanceProfileName": "lodger", "RoleName": "bare"}))
+        .await?;
+    home.iam("AddRoleToInstanceProfile", named).await?;
+    home.make_profile("somebodys", Some("lodger"), &none).await?;
+    let lodger = home.role("lodger").await?;
+    world.tear_down(&adopter).await?;
+    assert!(iam.wait_warning("RoleInUse").await?.contains("somebodys"));
+    assert_eq!(
+        (home.roles().await?.join(" "), home.role("lodger").await?),
+        ("bare crossplanes lodger".into(), lodger)
+    );
+    world.finish().await
+}
+
+#[tokio::test]
+async fn a_shared_role_passes_to_the_next_cluster_and_goes_with_the_last() -> Result<()> {
+    let world = World::start(json!({})).await?;
+    let home = &world.home;
+    world.cluster.namespace("other", json!({})).await?;
+    let sharer = |key: &str| Workload::new(key).template("md", "nodes").machine("m", "nodes").iam(json!({}));
+    let [first, second, third, fourth] = ["a", "b", "c", "other/d"].map(sharer);
+    world.ready(&first).await?;
+    world.aws.take_requests();
+    for workload in [&second, &third, &fourth] {
+        wait_state(&world.ready(workload).await?, "nodes", "Shared").await?;
+    }
+    let (elsewhere, identity) = world.other_account("222222222222").await?;
+    assert_eq!(world.aws.take_writes(), [""; 0]);
+    world.ready(&sharer("e").anchor(identity)).await?;
+    world.aws.take_requests();
+
+    world.tear_down(&first).await?;
+    let (role, profile) = (home.role("nodes").await?, home.profile("nodes").await?);
+    assert_eq!(
+        (&role["tags"], &profile["tags"], keys(&role["policies"])),
+        (&tags("b"), &tags("b"), vec!["nodes-b-policy"])
+    );
+    let writes = world.aws.take_writes();
+    let about_policies: Vec<_> =
+        writes.iter().filter(|write| write.contains("Policy") || write.starts_with("Delete")).collect();
+    assert_eq!(about_policies, ["PutRolePolicy nodes", "DeleteRolePolicy nodes"], "it is never without one");
+    wait_state(&world.object("ClusterIAM", "team/b"), "nodes", "Ready").await?;
+
+    tokio::try_join!(world.tear_down(&second), world.tear_down(&third), world.tear_down(&fourth))?;
+    assert_eq!((home.contents().await?, elsewhere.roles().await?), (Value::Null, vec!["nodes".into()]));
+
+    // Two clusters of one name would have the same add-on roles.
+    let addon = json!({"oidc": {"issuers": ["https://example.com"]}, "addons": {"ebsCSI": {}}});
+    world.ready(&Workload::new("twin").iam(addon.clone())).await?;
+    let (before, twin) = (home.contents().await?, Workload::new("other/twin").iam(addon));
+    world.apply(&twin).await?.wait_unready("RoleNameConflict", "twin-ebs-csi-driver-role").await?;
+    world.tear_down(&twin).await?;
+    assert_eq!(home.contents().await?, before);
+    world.finish().await
+}

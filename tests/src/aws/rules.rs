@@ -1,0 +1,158 @@
+//! IAM's rules that moto does not enforce.
+
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::Request;
+
+/// An error code and its message.
+pub type Breach = (&'static str, String);
+
+/// What the rules need to know of earlier requests.
+#[derive(Default)]
+pub struct Facts {
+    /// Roles and profiles, with the spelling that they were made with and when.
+    made: HashMap<String, (String, Instant)>,
+    /// The sizes of each role's inline policies.
+    sizes: HashMap<String, HashMap<String, usize>>,
+}
+
+pub fn documented_actions() -> Result<Vec<String>> {
+    let policy: Value = serde_json::from_slice(&std::fs::read(
+        toolbox::workspace().join("deploy/aws-operator/iam-policy.json"),
+    )?)?;
+    let actions = list(&policy["Statement"]).iter().flat_map(|statement| list(&statement["Action"]));
+    Ok(actions.filter_map(Value::as_str).map(Into::into).collect())
+}
+
+/// The action's own permission, and those that AWS checks with it.
+pub fn permissions(request: &Request) -> Vec<&str> {
+    let implied: &[&str] = match request.action.as_str() {
+        "sts:AssumeRole" | "sts:GetCallerIdentity" => return Vec::new(),
+        "iam:CreateRole" => &["iam:TagRole"],
+        "iam:CreateInstanceProfile" => &["iam:TagInstanceProfile"],
+        "iam:CreateOpenIDConnectProvider" => &["iam:TagOpenIDConnectProvider"],
+        "iam:AddRoleToInstanceProfile" | "eks:UpdatePodIdentityAssociation" => &["iam:PassRole"],
+        "eks:CreatePodIdentityAssociation" => &["iam:PassRole", "iam:GetRole", "eks:TagResource"],
+        _ => &[],
+    };
+    [&[request.action.as_str()], implied].concat()
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+}
+
+fn size(document: &str) -> usize {
+    document.chars().filter(|c| !c.is_whitespace()).count()
+}
+
+fn id(request: &Request, param: &str, name: &str) -> String {
+    format!("{} {param} {}", request.account, name.to_lowercase())
+}
+
+fn require(holds: bool, code: &'static str, message: impl Into<String>) -> Result<(), Breach> {
+    if holds { Ok(()) } else { Err((code, message.into())) }
+}
+
+impl Facts {
+    /// IAM finds a name whatever its case.
+    pub fn respell(&self, request: &mut Request) {
+        for param in ["RoleName", "InstanceProfileName"] {
+            if let Some((spelling, _)) = self.made.get(&id(request, param, request.param(param))) {
+                request.params.insert(param.into(), spelling.clone());
+            }
+        }
+    }
+
+    /// For a request that has succeeded.
+    pub fn learn(&mut self, request: &Request) {
+        let (role, policy) = (id(request, "RoleName", request.subject()), request.param("PolicyName"));
+        let profile = id(request, "InstanceProfileName", request.subject());
+        let made = (request.subject().to_owned(), Instant::now());
+        match &request.action[4..] {
+            "CreateRole" => drop(self.made.insert(role, made)),
+            "CreateInstanceProfile" => drop(self.made.insert(profile, made)),
+            "DeleteRole" => drop(self.made.remove(&role)),
+            "DeleteInstanceProfile" => drop(self.made.remove(&profile)),
+            "PutRolePolicy" => drop(
+                self.sizes
+                    .entry(role)
+                    .or_default()
+                    .insert(policy.into(), size(request.param("PolicyDocument"))),
+            ),
+            "DeleteRolePolicy" => drop(self.sizes.entry(role).or_default().remove(policy)),
+            _ => {}
+        }
+    }
+
+    pub fn check(&self, request: &Request, lag: Duration) -> Result<(), Breach> {
+        for (param, longest) in [("RoleName", 64), ("InstanceProfileName", 128), ("PolicyName", 128)] {
+            let is_name = |name: &String| {
+                (1..=longest).contains(&name.len())
+                    && name.chars().all(|c| c.is_ascii_alphanumeric() || "_+=,.@-".contains(c))
+            };
+            require(
+                request.params.get(param).is_none_or(is_name),
+                "ValidationError",
+                format!("{param} is invalid"),
+            )?;
+        }
+        let is_unseen = |role: &str| {
+            self.made.get(&id(request, "RoleName", role)).is_some_and(|(_, at)| at.elapsed() < lag)
+        };
+        match &request.action[4..] {
+            "CreateRole" => self.check_trust(request, request.param("AssumeRolePolicyDocument"), is_unseen),
+            "UpdateAssumeRolePolicy" => self.check_trust(request, request.param("PolicyDocument"), is_unseen),
+            _ if request.is_write() && is_unseen(request.param("RoleName")) => {
+                Err(("NoSuchEntity", format!("The role with name {} cannot be found.", request.subject())))
+            }
+            "PutRolePolicy" => {
+                let present =
+                    self.sizes.get(&id(request, "RoleName", request.subject())).into_iter().flatten();
+                let others: usize = present
+                    .filter(|(name, _)| *name != request.param("PolicyName"))
+                    .map(|(_, size)| size)
+                    .sum();
+                let fits = others + size(request.param("PolicyDocument")) <= 10_240;
+                require(fits, "LimitExceeded", "Maximum policy size of 10240 bytes exceeded")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn check_trust(
+        &self,
+        request: &Request,
+        text: &str,
+        is_unseen: impl Fn(&str) -> bool,
+    ) -> Result<(), Breach> {
+        const MALFORMED: &str = "MalformedPolicyDocument";
+        require(size(text) <= 2048, "LimitExceeded", "Cannot exceed quota for ACLSizePerRole: 2048")?;
+        let trust: Value = serde_json::from_str(text).unwrap_or_default();
+        let statements = list(&trust["Statement"]);
+        require(
+            trust["Version"] == "2012-10-17" && !statements.is_empty(),
+            MALFORMED,
+            "Syntax error in policy",
+        )?;
+        for statement in statements {
+            let is_sts = |action: &Value| action.as_str().is_some_and(|action| action.starts_with("sts:"));
+            let is_whole = statement["Effect"] == "Allow"
+                && statement["Principal"].is_object()
+                && list(&statement["Action"]).iter().all(is_sts);
+            require(is_whole && statement["Resource"].is_null(), MALFORMED, "Syntax error in a statement")?;
+            for arn in list(&statement["Principal"]["AWS"]).iter().filter_map(Value::as_str) {
+                let role = arn.rsplit('/').next().unwrap_or_default();
+                let is_known = self.made.contains_key(&id(request, "RoleName", role)) && !is_unseen(role);
+                require(is_known, MALFORMED, format!("Invalid principal in policy: \"AWS\":\"{arn}\""))?;
+            }
+        }
+        Ok(())
+    }
+}

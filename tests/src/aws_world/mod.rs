@@ -1,0 +1,236 @@
+//! aws-operator with a cluster, Cluster API's CRDs and an AWS around it, for its suite and its demo.
+
+mod kinds;
+mod workload;
+
+use anyhow::{Context, Result, ensure};
+use futures::future::try_join_all;
+pub use kinds::{INFRASTRUCTURE, api_version, open_crds};
+use serde_json::{Value, json};
+pub use workload::{CLUSTER_NAME, Workload, merge};
+
+use crate::{
+    Cluster, Installation, Object, Replica,
+    aws::{Account, Aws, HOME_ACCOUNT},
+};
+
+pub const ALLOW_CUSTOM_IAM: &str = "keelson.dev/allow-custom-iam";
+
+pub struct Setup {
+    pub values: Value,
+    pub crds: Vec<Value>,
+    /// Whether AWS's own managed policies exist.
+    pub with_managed_policies: bool,
+}
+
+impl Default for Setup {
+    fn default() -> Self {
+        Self { values: json!({}), crds: open_crds(), with_managed_policies: false }
+    }
+}
+
+/// The chart is installed, namespace `team` exists, and the identity `default` admits every
+/// namespace and allows custom IAM.
+pub struct World {
+    replica: Option<Replica>,
+    pub operator: Installation,
+    pub aws: Aws,
+    /// Where the operator's own credentials lead.
+    pub home: Account,
+    pub default_identity: Object,
+    /// Texts that must appear in no log, event or status, besides what STS has issued.
+    pub credentials: Vec<String>,
+    finished: bool,
+    pub cluster: Cluster,
+}
+
+impl World {
+    /// With these chart values, and the operator running.
+    pub async fn start(values: Value) -> Result<Self> {
+        let mut world = Self::prepare(Setup { values, ..Setup::default() }).await?;
+        world.run().await?;
+        Ok(world)
+    }
+
+    /// With the operator not yet running.
+    pub async fn prepare(setup: Setup) -> Result<Self> {
+        let cluster = Cluster::start().await?;
+        let install = async {
+            try_join_all(setup.crds.iter().map(|crd| cluster.apply(crd))).await?;
+            try_join_all(["capa-system", "team"].map(|name| cluster.namespace(name, json!({})))).await?;
+            Installation::install(&cluster, "aws-operator", &setup.values).await
+        };
+        let ((aws, url), mut operator) =
+            tokio::try_join!(Aws::start(&cluster, setup.with_managed_policies), install)?;
+        let port = operator.traffic.front(&cluster.pki, url).await?;
+        operator.set_env("AWS_ENDPOINT_URL", format!("https://127.0.0.1:{port}"));
+        operator.args.push("--leader-elect=false".into());
+        let default_identity = cluster.apply(&identity("Controller", "default", json!({}))).await?;
+        default_identity.annotate(ALLOW_CUSTOM_IAM, "true").await?;
+        let home = aws.account(HOME_ACCOUNT, "eu-west-1");
+        Ok(Self {
+            replica: None,
+            operator,
+            aws,
+            home,
+            default_identity,
+            credentials: Vec::new(),
+            finished: false,
+            cluster,
+        })
+    }
+
+    /// Starts the operator afresh.
+    pub async fn run(&mut self) -> Result<()> {
+        self.stop().await?;
+        self.replica = Some(self.operator.start(&self.cluster, &[]).await?);
+        Ok(())
+    }
+
+    pub async fn stop(&mut self) -> Result<()> {
+        try_join_all(self.replica.take().map(Replica::stop)).await.map(drop)
+    }
+
+    pub fn kill(&mut self) {
+        self.replica = None;
+    }
+
+    pub fn replica(&self) -> Result<&Replica> {
+        self.replica.as_ref().context("aws-operator is not running")
+    }
+
+    pub async fn idle(&self) -> Result<()> {
+        self.replica()?.wait_idle().await
+    }
+
+    pub fn object(&self, kind: &str, name: &str) -> Object {
+        self.cluster.object(api_version(kind), kind, name)
+    }
+
+    /// Applies a `Controller`, `Static` or `Role` identity that admits every namespace unless the
+    /// spec says otherwise. Returns a patch for the spec of an anchor that is to use it.
+    pub async fn identity(&self, kind: &str, name: &str, spec: Value) -> Result<Value> {
+        let manifest = identity(kind, name, spec);
+        self.cluster.apply(&manifest).await?;
+        Ok(json!({"identityRef": {"kind": manifest["kind"], "name": name}}))
+    }
+
+    /// An account of its own, behind a role identity of the same name that allows custom IAM.
+    pub async fn other_account(&self, id: &str) -> Result<(Account, Value)> {
+        let anchor =
+            self.identity("Role", id, json!({"roleARN": format!("arn:aws:iam::{id}:role/capa")})).await?;
+        self.object("AWSClusterRoleIdentity", id).annotate(ALLOW_CUSTOM_IAM, "true").await?;
+        Ok((self.aws.account(id, "eu-west-1"), anchor))
+    }
+
+    /// Applies the objects in order, and returns the ClusterIAM whether it is among them or not.
+    pub async fn apply(&self, workload: &Workload) -> Result<Object> {
+        for manifest in &workload.manifests {
+            self.cluster.apply(manifest).await?;
+        }
+        Ok(self.object("ClusterIAM", &workload.key()))
+    }
+
+    /// Also waits until the ClusterIAM is ready and the operator has come to rest.
+    pub async fn ready(&self, workload: &Workload) -> Result<Object> {
+        let iam = self.apply(workload).await?;
+        iam.wait_ready().await?;
+        self.idle().await?;
+        Ok(iam)
+    }
+
+    pub fn objects(&self, workload: &Workload) -> Vec<Object> {
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let object = |manifest: &Value| {
+            let name = format!("{}/{}", workload.namespace, text(&manifest["metadata"]["name"]));
+            self.cluster.object(&text(&manifest["apiVersion"]), &text(&manifest["kind"]), &name)
+        };
+        workload.manifests.iter().map(object).collect()
+    }
+
+    /// Deletes the objects in order.
+    pub async fn delete(&self, workload: &Workload) -> Result<()> {
+        for object in self.objects(workload) {
+            object.delete().await?;
+        }
+        Ok(())
+    }
+
+    pub async fn wait_gone(&self, workload: &Workload) -> Result<()> {
+        for object in self.objects(workload).iter().chain([&self.object("ClusterIAM", &workload.key())]) {
+            object.wait_gone().await?;
+        }
+        Ok(())
+    }
+
+    pub async fn tear_down(&self, workload: &Workload) -> Result<()> {
+        self.delete(workload).await?;
+        self.wait_gone(workload).await
+    }
+
+    /// The exit code and the output of `plan`, which must write nothing and show no credential.
+    pub async fn plan(&self) -> Result<(Option<i32>, String)> {
+        let before = self.operator.traffic.writes().len();
+        let output = self.operator.run(&self.cluster, &["plan"]).await?;
+        let text = String::from_utf8(output.stdout)?;
+        ensure!(!text.is_empty(), "plan failed: {}", String::from_utf8_lossy(&output.stderr));
+        ensure!(self.operator.traffic.writes().len() == before, "plan wrote");
+        self.check_for_leaks(&text).await?;
+        Ok((output.status.code(), text))
+    }
+
+    /// The checks that end every scenario: a restart changes nothing, no credential has leaked, and
+    /// the operator has kept to its documented IAM policy.
+    pub async fn finish(mut self) -> Result<()> {
+        let mut writes = 0;
+        for is_restart in [false, true] {
+            writes = self.operator.traffic.writes().len();
+            if is_restart || self.replica.is_none() {
+                self.run().await?;
+            }
+            self.idle().await?;
+        }
+        self.operator.check_rest(writes)?;
+        self.check_for_leaks("").await?;
+        let undocumented = self.aws.state().undocumented.clone();
+        ensure!(undocumented.is_empty(), "the documented IAM policy lacks {undocumented:?}");
+        self.hush();
+        Ok(())
+    }
+
+    async fn check_for_leaks(&self, also: &str) -> Result<()> {
+        let iams = self.cluster.list(api_version("ClusterIAM"), "ClusterIAM").await.unwrap_or_default();
+        let public =
+            json!([self.operator.logs(&self.cluster)?, also, self.cluster.list("v1", "Event").await?, iams])
+                .to_string();
+        let leaked = self
+            .aws
+            .state()
+            .issued
+            .iter()
+            .chain(&self.credentials)
+            .find(|text| public.contains(*text))
+            .cloned();
+        ensure!(leaked.is_none(), "a credential leaked: {leaked:?}");
+        Ok(())
+    }
+
+    /// Keeps the operator's log from being printed, as it is for a test that has failed.
+    pub fn hush(&mut self) {
+        self.finished = true;
+    }
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        if !self.finished {
+            self.operator.print_log_tail(&self.cluster);
+        }
+    }
+}
+
+fn identity(kind: &str, name: &str, changes: Value) -> Value {
+    let mut spec = json!({"allowedNamespaces": {}});
+    merge(&mut spec, &changes);
+    json!({"apiVersion": INFRASTRUCTURE, "kind": format!("AWSCluster{kind}Identity"), "metadata": {"name": name}, "spec": spec})
+}
