@@ -1,9 +1,6 @@
 use anyhow::Result;
 use serde_json::json;
-use testbed::{
-    aws_world::{Workload, World},
-    corpus::yaml_documents,
-};
+use testbed::aws_world::{Workload, World};
 
 use crate::*;
 
@@ -41,11 +38,17 @@ async fn the_chart_serves_the_examples_within_its_scope() -> Result<()> {
     account.make_eks_cluster("team_managed").await?;
     let identity = json!({"identityRef": {"kind": "AWSClusterRoleIdentity", "name": "team"}});
     let outside = world.apply(&Workload::giant_swarm("default/outside")).await?;
-    for example in yaml_documents(&toolbox::workspace().join("deploy/examples/aws-operator"))? {
-        cluster.apply(&example).await?;
+    let prod = world.apply(&Workload::new("prod").anchor(identity.clone()).pool("pool", "nodes")).await?;
+    let managed = world.apply(&Workload::eks("managed").anchor(identity)).await?;
+    for example in ["identity", "cluster-iam", "workloads", "eks"] {
+        let file = toolbox::workspace().join(format!("deploy/examples/aws-operator/{example}.yaml"));
+        cluster.apply_yaml(&std::fs::read_to_string(file)?).await?;
+        if example != "identity" {
+            prod.wait_ready().await?;
+        }
     }
-    world.ready(&Workload::new("prod").anchor(identity.clone()).pool("pool", "nodes")).await?;
-    world.ready(&Workload::eks("managed").anchor(identity)).await?;
+    managed.wait_ready().await?;
+    cluster.object("coordination.k8s.io/v1", "Lease", "keelson/team").read().await?;
     wait_roles(
         &account,
         &[

@@ -167,16 +167,31 @@ async fn extra_policies_follow_the_spec_within_the_identitys_rails() -> Result<(
     }
     assert!(home.profile("c-nodes").await?["arn"].to_string().contains("/clusters/"));
 
-    // A role that is frozen with the rest of the custom IAM gets a new boundary all the same.
+    // A role that is frozen or retiring gets a new boundary all the same.
     let app = json!([{"name": "app", "serviceAccounts": [{"namespace": "x", "name": "y"}]}]);
     set_spec(&world.object("ClusterIAM", "team/b"), json!({"serviceAccountRoles": app})).await?;
     wait_role(home, "b-app", |role| role["boundary"] == boundary).await?;
+    world.apply(&Workload::named("c").machine("m", "c-nodes").pool("pool", "c-next")).await?;
+    wait_state(&world.object("ClusterIAM", "team/c"), "c-nodes", "Retiring").await?;
     let boundary = home.make_managed_policy("tighter", &allowing("s3:*")).await?;
     let rails = json!({"keelson.dev/permissions-boundary": boundary, ALLOW_CUSTOM_IAM: null});
     identity.patch(json!({"metadata": {"annotations": rails}})).await?;
-    for name in ["b-app", "nodes"] {
+    for name in ["b-app", "c-nodes", "nodes"] {
         wait_role(home, name, |role| role["boundary"] == boundary).await?;
     }
+    let needy = json!({
+        "adopt": ["theirs"], "oidc": {"issuers": ["https://d.example.com"], "manageProvider": true},
+        "addons": {"ebsCSI": {}}, "serviceAccountRoles": app,
+    });
+    home.make_role("theirs", &ec2_trust(), &json!({})).await?;
+    home.make_profile("theirs", Some("theirs"), &json!({})).await?;
+    world.idle().await?;
+    world.aws.take_requests();
+    let refused = world.apply(&Workload::new("d").pool("pool", "theirs").iam(needy)).await?;
+    refused
+        .wait_unready("CustomIAMNotAllowed", "serviceAccountRoles, oidc.issuers, oidc.manageProvider, adopt")
+        .await?;
+    assert_eq!(world.aws.take_writes(), [""; 0]);
     identity.annotate("keelson.dev/permissions-boundary", Value::Null).await?;
     world.idle().await?;
     assert_eq!(home.role("nodes").await?["boundary"], boundary);

@@ -58,6 +58,22 @@ fn expected_roles(issuers: &[&str]) -> Result<Vec<(String, Value, &'static str, 
     Ok(roles)
 }
 
+/// Any change to these rewrites a policy in every account that the predecessor left.
+#[test]
+fn the_predecessors_documents_never_change() -> Result<()> {
+    let of_instances = ["control-plane", "nodes", "nodes-eni", "nodes-reduced", "bastion", "kiam"]
+        .map(|name| format!("giant-swarm/{name}"));
+    let files = of_instances.iter().map(String::as_str).chain(ADDONS.map(|(_, file, ..)| file));
+    let mut all = files.map(published).collect::<Result<Value>>()?;
+    all.sort_all_objects();
+    let digest = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, all.to_string().as_bytes());
+    assert_eq!(
+        format!("{digest:?}"),
+        "SHA256:fac44b274deffa27ab14168a3532db72bbac6aa0d84bf5d1d781ed0d4d80eeae"
+    );
+    Ok(())
+}
+
 fn labels(labels: Value) -> Value {
     json!({"metadata": {"labels": labels}})
 }
@@ -126,6 +142,16 @@ async fn a_labelled_cluster_gets_the_predecessors_documents() -> Result<()> {
     for name in ["a-Route53Manager-Role", "a-CertManager-Role"] {
         wait_role(&world.home, name, |role| role["trust"]["Statement"][2] == by_role(&kiam["arn"])).await?;
     }
+
+    let mut issuerless = Workload::giant_swarm("k");
+    issuerless.manifests.pop();
+    let waiting = world.apply(&issuerless).await?;
+    let dns = wait_role(&world.home, "k-CertManager-Role", |role| !role.is_null()).await?;
+    assert_eq!(dns["trust"], document([by_role(&world.home.role("k-IAMManager-Role").await?["arn"])]));
+    waiting.wait_unready("IssuerUnknown", "k-cluster-values").await?;
+    set_spec(&waiting, json!({"oidc": {"issuers": ["https://k.example.com"]}})).await?;
+    assert_eq!(waiting.wait_ready().await?["status"]["issuers"], json!(["k.example.com"]));
+    world.tear_down(&issuerless).await?;
 
     world.operator.args.extend(["--enable-kiam-role=false", "--enable-route53-role=false"].map(Into::into));
     world.run().await?;

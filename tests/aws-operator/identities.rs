@@ -112,6 +112,13 @@ async fn three_partitions_work_with_the_predecessors_credentials_file() -> Resul
     world.credentials = vec!["AKIAFILE".into(), "file/secret==".into()];
     world.operator.env.retain(|name, _| !name.ends_with("ACCESS_KEY") && !name.ends_with("KEY_ID"));
     world.operator.set_env("AWS_SHARED_CREDENTIALS_FILE", world.cluster.path("credentials").display());
+    // The general endpoint leads nowhere.
+    let gateway =
+        world.operator.env.insert("AWS_ENDPOINT_URL".into(), world.operator.egress.url.clone()).unwrap();
+    ["IAM", "STS"]
+        .iter()
+        .for_each(|service| world.operator.set_env(&format!("AWS_ENDPOINT_URL_{service}"), &gateway));
+    world.operator.args.push("--leader-elect".into());
     world.aws.state().keys.insert("AKIAFILE".into(), ACCOUNT.into());
     world.run().await?;
     let spec = json!({"oidc": {"issuers": ["https://example.com"]}, "addons": {"ebsCSI": {}}});
@@ -139,6 +146,7 @@ async fn three_partitions_work_with_the_predecessors_credentials_file() -> Resul
         assert!(addon["policies"].to_string().contains(&format!("arn:{partition}:ec2:*:*:volume/*")));
     }
     world.aws.take_requests();
+    world.cluster.object("coordination.k8s.io/v1", "Lease", "keelson/e3428bb4.giantswarm.io").read().await?;
     let astray = in_region("eu-central-1").anchor(json!({"partition": "aws-cn"}));
     world.apply(&astray).await?.wait_unready("PartitionMismatch", "aws-cn").await?;
     assert_eq!(world.aws.take_writes(), [""; 0]);

@@ -83,6 +83,8 @@ async fn a_shared_role_passes_to_the_next_cluster_and_goes_with_the_last() -> Re
     world.cluster.namespace("other", json!({})).await?;
     let sharer = |key: &str| Workload::new(key).template("md", "nodes").machine("m", "nodes").iam(json!({}));
     let [first, second, third, fourth] = ["a", "b", "c", "other/d"].map(sharer);
+    let most_tags: Value = (0..47).map(|n| (format!("tag-{n}"), "a")).collect();
+    let first = first.anchor(json!({"additionalTags": most_tags}));
     world.ready(&first).await?;
     world.aws.take_requests();
     for workload in [&second, &third, &fourth] {
@@ -115,5 +117,28 @@ async fn a_shared_role_passes_to_the_next_cluster_and_goes_with_the_last() -> Re
     world.apply(&twin).await?.wait_unready("RoleNameConflict", "twin-ebs-csi-driver-role").await?;
     world.tear_down(&twin).await?;
     assert_eq!(home.contents().await?, before);
+    world.finish().await
+}
+
+#[tokio::test]
+async fn the_older_of_two_namesakes_takes_over_and_the_younger_writes_nothing() -> Result<()> {
+    let mut world = World::start(json!({"giantSwarm": {"enabled": true}})).await?;
+    world.stop().await?;
+    world.home.make_role("nodes", &ec2_trust(), &old_tags("a")).await?;
+    world.home.make_profile("nodes", Some("nodes"), &old_tags("a")).await?;
+    world.cluster.namespace("younger", json!({})).await?;
+    let watched = json!({"metadata": {"labels": {"cluster.x-k8s.io/watch-filter": "capi"}}});
+    let workload = |key| Workload::new(key).pool("pool", "nodes").last(watched.clone());
+    let older = world.apply(&workload("team/a").edit("Cluster", json!({"spec": {"paused": true}}))).await?;
+    world.run().await?;
+    for key in ["younger/a", "younger/b"] {
+        wait_state(&world.ready(&workload(key)).await?, "nodes", "Shared").await?;
+    }
+    assert_eq!(world.aws.take_writes(), [""; 0]);
+    set_spec(&world.object("Cluster", "team/a"), json!({"paused": false})).await?;
+    older.wait_ready().await?;
+    world.idle().await?;
+    let role = world.home.role("nodes").await?;
+    assert_eq!((&role["tags"], keys(&role["policies"])), (&tags("a"), vec!["nodes-a-policy"]));
     world.finish().await
 }

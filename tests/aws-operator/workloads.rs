@@ -55,16 +55,28 @@ async fn roles_trust_exact_accounts_of_every_issuer_and_providers_follow() -> Re
     assert_eq!(contents["providers"][issuers[0]], json!({"audiences": ["keelson"], "tags": tags("a")}));
     assert_eq!(contents["providers"][issuers[2]], before[issuers[2]]);
 
+    let shorter = json!([{"name": "backup", "serviceAccounts": accounts}]);
+    set_spec(&iam, json!({"serviceAccountRoles": shorter})).await?;
+    wait_role(home, "a-backup", |role| role["maxSession"] == "3600").await?;
+
+    // One cluster only lists the old issuer, and another would manage the new one's provider.
+    let lister = Workload::new("c").iam(json!({"oidc": {"issuers": [format!("https://{}", issuers[0])]}}));
+    world.ready(&lister).await?;
     let second = Workload::new("b").iam(oidc(&issuers[1..2]));
     world.ready(&second).await?;
     let mut narrower = oidc(&issuers[1..2]);
     (narrower["addons"], narrower["serviceAccountRoles"]) =
         (json!({"certManager": {"enabled": false}}), Value::Null);
     set_spec(&iam, narrower).await?;
-    iam.wait_ready().await?;
+    assert!(iam.wait_warning("RoleInUse").await?.contains(issuers[0]));
     let contents = home.contents().await?;
-    assert_eq!(keys(&contents["roles"]), ["a-Route53Manager-Role", "nodes"]);
-    assert_eq!(keys(&contents["providers"]), ["new.example.com", "theirs.example.com"]);
+    assert_eq!(
+        (keys(&contents["roles"]), keys(&contents["providers"]).len()),
+        (vec!["a-Route53Manager-Role", "nodes"], 3)
+    );
+    world.tear_down(&lister).await?;
+    world.idle().await?;
+    assert_eq!(keys(&home.contents().await?["providers"]), ["new.example.com", "theirs.example.com"]);
 
     world.tear_down(&workload).await?;
     assert_eq!(home.contents().await?["providers"][issuers[1]]["tags"][CLUSTER_KEY], "team/b");

@@ -16,6 +16,7 @@ use crate::{
 };
 
 const LONGEST_CHAIN: usize = 8;
+pub const NOT_ALLOWED: &str = "IdentityNotAllowed";
 pub const ALLOW_CUSTOM_IAM: &str = "keelson.dev/allow-custom-iam";
 const BOUNDARY: &str = "keelson.dev/permissions-boundary";
 const PATH: &str = "keelson.dev/role-path";
@@ -183,7 +184,7 @@ pub fn resolve(
         if !identity.admits(namespace, labels).map_err(|fault| invalid(&fault))? {
             let message =
                 format!("{reference} does not admit namespace {namespace}; see its spec.allowedNamespaces");
-            return Err(Error::stalled("IdentityNotAllowed", message));
+            return Err(Error::stalled(NOT_ALLOWED, message));
         }
         if visited.is_empty() {
             identity.rails.fault().map_or(Ok(()), |fault| Err(invalid(&fault)))?;

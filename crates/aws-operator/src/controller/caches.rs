@@ -31,6 +31,7 @@ pub struct Peer {
     pub key: Key,
     pub account: Option<String>,
     pub providers: BTreeSet<String>,
+    pub roles: Vec<Name>,
     objects: BTreeSet<String>,
     issuers: Vec<String>,
 }
@@ -99,10 +100,11 @@ impl Caches {
         let clusters =
             watch(manager, Resource::CLUSTER, Cluster::new).group_by(|cluster| Some(cluster.key.name()));
         let peers = Watch::all(&client, |iam: PartialObjectMeta<ClusterIam>| {
-            let Inventory { account, objects, issuers, providers, .. } =
+            let Inventory { account, objects, issuers, providers, roles, .. } =
                 Inventory::read(&iam.metadata).unwrap_or_default();
             let account = Some(account).filter(|account| !account.is_empty());
-            Some(Peer { key: Key::of(&iam), account, providers, objects, issuers })
+            let roles = roles.iter().map(|entry| entry.name.clone()).collect();
+            Some(Peer { key: Key::of(&iam), account, providers, roles, objects, issuers })
         });
         let namespaces = Watch::all(&client, |namespace: PartialObjectMeta<Namespace>| {
             let is_deleted = namespace.metadata.deletion_timestamp.is_some();

@@ -49,7 +49,7 @@ impl Recent {
         self.writes.lock().get(&id(account, subject)).copied()
     }
 
-    pub fn may_be_stale(&self, account: &Account, subject: &str) -> bool {
+    pub fn was_just_written(&self, account: &Account, subject: &str) -> bool {
         self.last(account, subject).is_some_and(|at| at.elapsed() < SETTLING_TIME)
     }
 

@@ -126,16 +126,26 @@ impl View<'_> {
         Stranger {
             created: family.cluster.as_ref().map(|cluster| cluster.created),
             account: peer.as_ref().and_then(|peer| peer.account.clone()).or_else(by_identity),
-            is_admitted: family.anchor().is_ok_and(|(_, anchor)| {
-                self.chain(&anchor.access.identity_ref, family.key.namespace()).is_ok()
-            }),
             managed: peer.map(|peer| peer.key.clone()),
             is_ending: family.is_cluster_leaving() && family.is_anchor_leaving(),
+            ..Stranger::default()
         }
     }
 
     pub fn stranger(&self, member: &Member) -> Stranger {
-        self.home(member).map(|home| self.describe(&self.family(&home, BTreeSet::new()))).unwrap_or_default()
+        let Some(home) = self.home(member) else { return Stranger::default() };
+        let family = self.family(&home, BTreeSet::new());
+        let refusal = family
+            .anchor()
+            .ok()
+            .and_then(|(_, anchor)| self.chain(&anchor.access.identity_ref, home.namespace()).err());
+        Stranger {
+            is_barred: refusal.is_some_and(|error| error.reason() == identity::NOT_ALLOWED),
+            has_recorded: self
+                .peer(&home)
+                .is_some_and(|peer| peer.roles.iter().any(|role| member.names(role))),
+            ..self.describe(&family)
+        }
     }
 
     /// Whether an older cluster of the same name may have made roles in the account.
@@ -150,6 +160,12 @@ impl View<'_> {
             (known.managed.is_some() || was_the_predecessors(&elder))
                 && known.account.is_none_or(|theirs| theirs == account)
         })
+    }
+
+    /// Whether the cluster of this name in the namespace is the one that a tag of that name means.
+    pub fn has_neighbour(&self, namespace: &str, name: &str, account: &str) -> bool {
+        let neighbour = self.family(&Key::new(namespace, name), BTreeSet::new());
+        neighbour.cluster.is_some() && !self.has_elder(&neighbour, account)
     }
 
     /// The other clusters in the account that list an issuer and are not ending, oldest first.

@@ -139,11 +139,16 @@ impl Retirement<'_> {
         changes
     }
 
-    /// Each of the two changes owner in one write. Our own tag goes in [`leave_to`](Self::leave_to).
+    /// Each of the two changes owner in one write, once there is room for a tag. Our own tag goes in [`leave_to`](Self::leave_to).
     fn hand_over(&self, heir: &Key) -> Vec<Change> {
         let profiles = self.own_profiles().map(|profile| Tagged::Profile(profile.name.clone()));
         let role = self.remains.role.iter().filter(|role| self.claimant.judge(&role.tags) == Ownership::Ours);
-        profiles.chain(role.map(|_| Tagged::Role)).map(|on| Change::Tag(on, owner_tags(heir))).collect()
+        let additional: Vec<_> = self.recorded.iter().flat_map(|entry| &entry.tags).cloned().collect();
+        let changes = |on: Tagged| {
+            let untag = (!additional.is_empty()).then(|| Change::Untag(on.clone(), additional.clone()));
+            untag.into_iter().chain([Change::Tag(on, owner_tags(heir))])
+        };
+        profiles.chain(role.map(|_| Tagged::Role)).flat_map(changes).collect()
     }
 
     /// Takes what is ours off a role that another cluster owns.

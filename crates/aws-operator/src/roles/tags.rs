@@ -110,7 +110,7 @@ pub struct Claimant<'a> {
     pub key: &'a Key,
     /// Whether an older cluster of the same name has the better claim to what names no namespace.
     pub has_elder: bool,
-    /// Whether a Cluster of this name is in our namespace.
+    /// Whether the cluster that a tag means by this name is in our namespace.
     pub has_neighbour: &'a (dyn Fn(&str) -> bool + Sync),
 }
 

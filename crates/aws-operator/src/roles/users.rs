@@ -15,8 +15,10 @@ pub struct Stranger {
     /// Set if it has a ClusterIAM.
     pub managed: Option<Key>,
     pub account: Option<String>,
-    /// Whether its identity admits it, so that it could look after a role.
-    pub is_admitted: bool,
+    /// Whether its identity refuses its namespace.
+    pub is_barred: bool,
+    /// Whether its inventory has the role, so that it would look after it.
+    pub has_recorded: bool,
     /// Whether its Cluster and anchor are both deleted or gone.
     pub is_ending: bool,
 }
@@ -58,13 +60,18 @@ impl Users {
         !self.others.is_empty() || self.own.iter().any(|user| user.uid != consumer.uid)
     }
 
-    /// The oldest managed cluster in the account or, at the last chance, one that may be in it.
+    /// The oldest managed cluster that would look after the role or, at the last chance, might.
     pub fn heir(&self, is_last_chance: bool) -> Option<&Key> {
-        let rank = |user: &&Stranger| {
-            (user.account.is_none(), user.created.unwrap_or(Timestamp::MAX), user.managed.clone())
-        };
         let is_fit = |user: &&Stranger| {
-            user.managed.is_some() && user.is_admitted && (is_last_chance || user.account.is_some())
+            user.managed.is_some() && !user.is_barred && (user.has_recorded || is_last_chance)
+        };
+        let rank = |user: &&Stranger| {
+            (
+                !user.has_recorded,
+                user.account.is_none(),
+                user.created.unwrap_or(Timestamp::MAX),
+                user.managed.clone(),
+            )
         };
         self.others.iter().filter(is_fit).min_by_key(rank)?.managed.as_ref()
     }

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use reconcile_core::{Error, Key};
+use reconcile_core::Error;
 
 use super::site::Site;
 use crate::{
-    api::{DeletionPolicy, RoleState},
+    api::RoleState,
     capi::Anchor,
     names::Name,
     roles::{
@@ -29,8 +29,7 @@ impl Site<'_> {
         let (family, spec) = (&visit.family, &visit.iam.spec);
         let (wanted, tags) = brief.wanted(family, anchor, account)?;
         let issuers = self.find_issuers(anchor).await;
-        let has_neighbour =
-            |name: &str| visit.view.cluster(&Key::new(family.key.namespace(), name)).is_some();
+        let has_neighbour = |name: &str| visit.view.has_neighbour(family.key.namespace(), name, &account.id);
         let eks_name = self.eks_cluster.as_deref().unwrap_or_default();
         let setting = Setting {
             claimant: Claimant { key: &family.key, has_elder: self.has_elder, has_neighbour: &has_neighbour },
@@ -86,8 +85,10 @@ impl Site<'_> {
 
     /// The boundary is the administrator's, so it goes on roles that are otherwise left alone too.
     async fn bound_the_rest(&mut self, claimant: Claimant<'_>) {
-        let retains = self.visit.iam.spec.deletion_policy == DeletionPolicy::Retain;
-        for name in self.brief.roster.unkept(retains).filter(|_| self.rails.boundary.is_some()) {
+        if self.rails.boundary.is_none() {
+            return;
+        }
+        for name in self.brief.roster.unkept(&self.record.inventory) {
             let mut decision: Decision = match self.aws.named(name, false).await {
                 Ok(Named { role: Some(role), .. }) if claimant.judge(&role.tags) == Ownership::Ours => {
                     let missing = self.rails.missing_boundary(role.boundary.as_deref());
@@ -162,7 +163,8 @@ impl Site<'_> {
         if self.status.roles.iter().any(|last| last.name == name && last.state == RoleState::Shared) {
             self.follow(name);
         }
-        let (recorded, may_be_stale) = (self.record.inventory.entry(role.name), self.may_be_stale(name));
+        let recorded = self.record.inventory.entry(role.name);
+        let may_be_stale = recorded.is_some() && self.may_be_stale(name);
         let named = self.aws.named(role.name, role.type_.is_for_instances()).await?;
         let case = Case::new(role, setting, named, recorded, may_be_stale);
         let details = self.aws.details(role.name, &case.query(), self.eks_cluster.as_deref()).await?;

@@ -2,16 +2,13 @@
 
 use std::sync::Arc;
 
-use reconcile_core::{Error, Key};
+use reconcile_core::Error;
 
 use super::site::Site;
 use crate::{
     api::DeletionPolicy,
     capi::{Kind, Member},
-    controller::{
-        caches::Index,
-        recent::{PATIENCE, SETTLING_TIME},
-    },
+    controller::{caches::Index, recent::PATIENCE},
     roles::{
         Decision, Outcome,
         inventory::Entry,
@@ -55,7 +52,7 @@ impl Site<'_> {
         let _alone = aws.lock_removals().await;
         let _turn = self.take_turn().await?;
         let key = &visit.family.key;
-        let has_neighbour = |name: &str| visit.view.cluster(&Key::new(key.namespace(), name)).is_some();
+        let has_neighbour = |name: &str| visit.view.has_neighbour(key.namespace(), name, &aws.account().id);
         let claimant = Claimant { key, has_elder: self.has_elder, has_neighbour: &has_neighbour };
         let mut namers = None;
         for (role, linger) in brief.roster.retired() {
@@ -87,7 +84,7 @@ impl Site<'_> {
         let (visit, account, name) = (self.visit, self.aws.account(), role.name.as_str());
         let recorded = self.record.inventory.entry(&role.name).cloned();
         let accounts = recorded.as_ref().map(|entry| entry.associations.clone()).unwrap_or_default();
-        let quiet_for = visit.context.recent.quiet_for(account, name);
+        let may_be_stale = self.may_be_stale(name);
         let is_foreign = |tags: &_| claimant.judge(tags) == Ownership::Foreign;
         let remains =
             match self.aws.remains(&role.name, &accounts, self.eks_cluster.as_deref(), is_foreign).await {
@@ -103,9 +100,8 @@ impl Site<'_> {
             claimant,
             remains: &remains,
             is_teardown: visit.phase == Phase::Teardown,
-            is_patient: quiet_for < PATIENCE,
-            // A plan follows no write, and is not repeated.
-            may_be_stale: quiet_for < SETTLING_TIME && !visit.effects.is_plan(),
+            is_patient: visit.context.recent.quiet_for(account, name) < PATIENCE,
+            may_be_stale,
         };
         let judge = |namers: Vec<Arc<Member>>| {
             let users = Users::among(namers, &visit.family, linger, &account.id, |member| {
@@ -150,7 +146,7 @@ impl Site<'_> {
 
     async fn retire_provider(&mut self, issuer: &str, claimant: Claimant<'_>) -> Result<(), Error> {
         let listers = self.visit.view.listers(issuer, claimant.key, &self.aws.account().id);
-        let may_be_stale = self.visit.context.recent.quiet_for(self.aws.account(), issuer) < SETTLING_TIME;
+        let may_be_stale = self.may_be_stale(issuer);
         let mut decision: Decision = match self.aws.provider(issuer).await {
             Ok(None) if may_be_stale => Outcome::settling().into(),
             Ok(found) => providers::retire(issuer, found.as_ref(), claimant, &listers),

@@ -51,8 +51,10 @@ impl<'a> Site<'a> {
         self.visit.iam.spec.drift_policy == DriftPolicy::Report
     }
 
+    /// A plan follows no write of its own, and gets no second look.
     pub fn may_be_stale(&self, subject: &str) -> bool {
-        self.visit.context.recent.may_be_stale(self.aws.account(), subject)
+        self.visit.context.recent.quiet_for(self.aws.account(), subject) < SETTLING_TIME
+            && !self.visit.effects.is_plan()
     }
 
     /// Has the pass repeated when another cluster changes the role.
@@ -77,7 +79,7 @@ impl<'a> Site<'a> {
             .effects
             .change(self.aws, subject, &decision.changes, self.eks_cluster.as_deref())
             .await;
-        if self.may_be_stale(subject) {
+        if self.visit.context.recent.was_just_written(self.aws.account(), subject) {
             self.ledger.recheck_within(SETTLING_TIME * 2);
         }
         result.map_err(|error| decision.outcome = Outcome::Failed(error)).is_ok()

@@ -157,15 +157,19 @@ impl Roster {
         })
     }
 
-    /// The roles for service accounts that stay without being kept up.
-    pub fn unkept(&self, retains: bool) -> impl Iterator<Item = &Name> {
-        let stays = move |fate: &Fate| {
-            matches!(fate, Fate::Hold(_)) || (retains && matches!(fate, Fate::Retire { .. }))
+    /// The recorded roles that may stay without being kept up. A held instance role is somebody else's.
+    pub fn unkept(&self, inventory: &Inventory) -> Vec<&Name> {
+        let is_unkept = |role: &&Listed| match role.fate {
+            Fate::Keep(_) => false,
+            Fate::Hold(_) => !role.type_.is_for_instances(),
+            Fate::Retire { .. } => true,
         };
         self.roles
             .iter()
-            .filter(move |role| !role.type_.is_for_instances() && stays(&role.fate))
+            .filter(is_unkept)
             .map(|role| &role.name)
+            .filter(|name| inventory.entry(name).is_some())
+            .collect()
     }
 
     pub fn has_web_identities(&self) -> bool {

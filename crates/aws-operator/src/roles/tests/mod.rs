@@ -1,6 +1,7 @@
 mod converge;
 mod lifecycle;
 mod retire;
+mod roster;
 mod tags;
 
 use reconcile_core::Key;

@@ -80,7 +80,7 @@ fn managed(name: &str) -> Stranger {
     Stranger {
         managed: Some(Key::new("team", name)),
         account: Some(account().id),
-        is_admitted: true,
+        has_recorded: true,
         ..Stranger::default()
     }
 }
@@ -90,10 +90,10 @@ fn a_role_is_handed_only_to_a_cluster_that_can_look_after_it() {
     let (handed, kept) =
         (("TagInstanceProfile TagRole".into(), "Leaving".into()), (String::new(), "InUse".into()));
     let nodes = |other| Scene::shared_with(RoleType::Nodes, other);
-    let unplaced = || Stranger { account: None, ..managed("b") };
+    let unplaced = || Stranger { has_recorded: false, ..managed("b") };
     assert_eq!(nodes(managed("b")).play(), handed);
     assert_eq!(nodes(Stranger::default()).play(), kept);
-    assert_eq!(nodes(Stranger { is_admitted: false, ..managed("b") }).play(), kept);
+    assert_eq!(nodes(Stranger { is_barred: true, ..managed("b") }).play(), kept);
     assert_eq!(nodes(unplaced()).play(), kept);
     assert_eq!(Scene { is_teardown: true, ..nodes(unplaced()) }.play(), handed);
     assert_eq!(Scene { linger: true, ..nodes(managed("b")) }.play(), kept);
@@ -101,7 +101,7 @@ fn a_role_is_handed_only_to_a_cluster_that_can_look_after_it() {
     let aged = |name, seconds| Stranger { created: Some(at(seconds)), ..managed(name) };
     let users = Users {
         own: Vec::new(),
-        others: vec![aged("b", 2), Stranger { account: None, ..aged("c", 0) }, aged("d", 1)],
+        others: vec![aged("b", 2), Stranger { has_recorded: false, ..aged("c", 0) }, aged("d", 1)],
     };
     assert_eq!(users.heir(true), Some(&Key::new("team", "d")));
 }
