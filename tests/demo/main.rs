@@ -1,6 +1,7 @@
 //! What `cargo xtask demo` runs: each operator at work on a real control plane.
 
 mod aws;
+mod clusterstack;
 mod machine;
 mod narrator;
 mod token;
@@ -44,6 +45,9 @@ async fn show(demo: &Demo, shown: &mut bool) -> Result<()> {
             "aws-operator" => {
                 aws::play().await.map(|world| (world.cluster.path("kubeconfig"), Box::new(world) as _))?
             }
+            "clusterstack-operator" => clusterstack::play()
+                .await
+                .map(|world| (world.cluster.path("kubeconfig"), Box::new(world) as _))?,
             "machine-operator" => {
                 machine::play().await.map(|world| (world.cluster.path("kubeconfig"), Box::new(world) as _))?
             }

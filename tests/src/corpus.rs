@@ -28,6 +28,10 @@ impl Corpus {
         crate::documents(&self.text(file)?)
     }
 
+    pub fn path(&self, file: &str) -> PathBuf {
+        self.0.join(file)
+    }
+
     pub fn text(&self, file: &str) -> Result<String> {
         Ok(std::fs::read_to_string(self.0.join(file))?)
     }

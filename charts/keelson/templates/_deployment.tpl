@@ -67,6 +67,9 @@ spec:
             {{- with $webhook.port }}
             - {name: webhook, containerPort: {{ . }}}
             {{- end }}
+            {{- with $webhook.hookPort }}
+            - {name: hooks, containerPort: {{ . }}}
+            {{- end }}
           livenessProbe:
             httpGet: {path: /healthz, port: probes}
           readinessProbe:

@@ -53,7 +53,7 @@ spec:
       {{- end }}
     {{- with .Values.webhook }}
     # The API server is no pod, so no peer could name it.
-    - ports: [{port: webhook}]
+    - ports: [{port: webhook}{{ if .hookPort }}, {port: hooks}{{ end }}]
     {{- end }}
   egress: {{- toYaml .Values.networkPolicy.egress | nindent 4 }}
 {{- end }}

@@ -12,6 +12,9 @@ spec:
   selector: {{- include "keelson.selectorLabels" . | nindent 4 }}
   ports:
     - {name: webhook, port: {{ .Values.webhook.port }}, targetPort: webhook}
+    {{- if .Values.webhook.hookPort }}
+    - {name: hooks, port: 443, targetPort: hooks}
+    {{- end }}
 {{- if not .Values.webhook.certSecret }}
 {{ include "keelson.role" (dict "root" . "suffix" "certificate" "namespace" .Release.Namespace "rules" (include "keelson.certificateRules" .)) }}
 {{- end }}

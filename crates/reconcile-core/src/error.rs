@@ -79,6 +79,11 @@ impl Error {
         &self.message
     }
 
+    /// The wait that [`retry_after`](Self::retry_after) asked for.
+    pub fn delay(&self) -> Option<Duration> {
+        self.retry_after
+    }
+
     /// Whether somebody must cure it.
     pub fn is_stalled(&self) -> bool {
         self.class == Class::Stalled

@@ -1,6 +1,12 @@
 //! The connection to the API server.
 
-use std::{env, path::Path, task};
+use std::{
+    env,
+    path::Path,
+    sync::{Arc, OnceLock},
+    task,
+    time::{Duration, Instant},
+};
 
 use anyhow::Context;
 use futures::future::BoxFuture;
@@ -15,7 +21,11 @@ use kube::{
 };
 use tower::{BoxError, Service, layer::layer_fn};
 
-use crate::{net, telemetry::RequestCounts};
+use crate::{
+    net,
+    rate::{Pacer, Rate},
+    telemetry::RequestCounts,
+};
 
 const SERVICE_ACCOUNT_NAMESPACE: &str = "/var/run/secrets/kubernetes.io/serviceaccount/namespace";
 
@@ -26,32 +36,49 @@ pub(crate) enum Access {
     ReadOnly,
 }
 
-/// The client, and the operator's own namespace.
-pub(crate) async fn connect(
-    kubeconfig: Option<&Path>,
-    user_agent: &str,
-    access: Access,
-    counts: RequestCounts,
-) -> anyhow::Result<(Client, String)> {
-    let mut config = load_config(kubeconfig).await?;
-    // The driver retries, with back-off that users can see.
-    config.default_retry = false;
-    config.headers.push((http::header::USER_AGENT, user_agent.try_into()?));
-    let namespace = variable("POD_NAMESPACE")
-        .or_else(|| Some(std::fs::read_to_string(SERVICE_ACCOUNT_NAMESPACE).ok()?.trim().to_owned()))
-        .unwrap_or_else(|| config.default_namespace.clone());
-    let host = config.cluster_url.authority().map(ToString::to_string).unwrap_or_default();
+/// Makes clients that have the deadline, the metrics and the rate limit of the operator's own, and
+/// that under `plan` refuse to write.
+#[derive(Clone)]
+pub struct Connector {
+    pub(crate) user_agent: String,
+    pub(crate) access: Access,
+    pub(crate) counts: RequestCounts,
+    pub(crate) rate: Arc<OnceLock<Rate>>,
+}
 
-    let meter = layer_fn(|inner| Meter { inner, access, host: host.clone(), counts: counts.clone() });
-    Ok((ClientBuilder::try_from(config)?.with_layer(&meter).build(), namespace))
+impl Connector {
+    /// The client, and the operator's own namespace.
+    pub(crate) async fn connect_home(&self, kubeconfig: Option<&Path>) -> anyhow::Result<(Client, String)> {
+        let config = load_config(kubeconfig).await?;
+        let namespace = variable("POD_NAMESPACE")
+            .or_else(|| Some(std::fs::read_to_string(SERVICE_ACCOUNT_NAMESPACE).ok()?.trim().to_owned()))
+            .unwrap_or_else(|| config.default_namespace.clone());
+        let host = config.cluster_url.authority().map(ToString::to_string).unwrap_or_default();
+        Ok((self.connect(config, &host)?, namespace))
+    }
+
+    /// A client for another API server. `host` is its label in the metrics, whose series are never
+    /// dropped, so servers that come and go should share one.
+    pub fn connect(&self, mut config: Config, host: &str) -> anyhow::Result<Client> {
+        // The driver retries, with back-off that users can see.
+        config.default_retry = false;
+        config.headers.push((http::header::USER_AGENT, self.user_agent.as_str().try_into()?));
+        let meter = layer_fn(|inner| Meter {
+            inner,
+            connector: self.clone(),
+            host: host.into(),
+            pacer: Pacer::default(),
+        });
+        Ok(ClientBuilder::try_from(config)?.with_layer(&meter).build())
+    }
 }
 
 /// Gives each request a deadline, and counts it. For a watch, only the response's head is timed.
 struct Meter<S> {
     inner: S,
-    access: Access,
+    connector: Connector,
     host: String,
-    counts: RequestCounts,
+    pacer: Pacer,
 }
 
 impl<S, B> Service<Request<Body>> for Meter<S>
@@ -68,12 +95,19 @@ where
     }
 
     fn call(&mut self, request: Request<Body>) -> Self::Future {
-        let (method, host, counts) = (request.method().to_string(), self.host.clone(), self.counts.clone());
+        let (method, host, counts) =
+            (request.method().to_string(), self.host.clone(), self.connector.counts.clone());
+        // A queue of other requests must not cost the Lease.
+        let rate = self.connector.rate.get().filter(|_| !request.uri().path().contains("/leases"));
+        let wait = rate.map_or(Duration::ZERO, |rate| self.pacer.wait(*rate, Instant::now()));
         let is_watch = asks_for(&request, "watch=true");
-        let call =
-            (self.access == Access::ReadWrite || is_harmless(&request)).then(|| self.inner.call(request));
+        let call = (self.connector.access == Access::ReadWrite || is_harmless(&request))
+            .then(|| self.inner.call(request));
         Box::pin(async move {
             let call = call.ok_or("plan makes no writes")?;
+            if !wait.is_zero() {
+                tokio::time::sleep(wait).await;
+            }
             let exchange = async {
                 let (head, body) = call.await?.into_parts();
                 let body = if is_watch {

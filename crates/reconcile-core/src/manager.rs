@@ -1,4 +1,4 @@
-use std::{fmt::Debug, sync::Arc};
+use std::{fmt::Debug, num::NonZeroU16, sync::Arc, time::Duration};
 
 use futures::future::BoxFuture;
 use kube::{Client, Resource};
@@ -10,8 +10,9 @@ use crate::{
     Availability, Cache, Chore, Need, Reconciler, Recorder, Signal, Watch,
     cli::{Flags, Scope},
     driver::{ChoreDriver, Controller, Driver},
-    kube_client::{self, Access},
+    kube_client::{Access, Connector},
     problem::Problem,
+    rate::Rate,
     telemetry::Metrics,
     wake::{Hub, Topic},
 };
@@ -19,6 +20,7 @@ use crate::{
 /// Collects an operator's watches and reconcilers during [`Operator::set_up`](crate::Operator::set_up).
 pub struct Manager {
     client: Client,
+    connector: Connector,
     namespace: String,
     operator: &'static str,
     pub(crate) scope: Scope,
@@ -43,15 +45,13 @@ impl Manager {
     ) -> anyhow::Result<Self> {
         let metrics = Metrics::new();
         let user_agent = format!("{operator}/{version}");
-        let (client, namespace) = kube_client::connect(
-            flags.kubeconfig.as_deref().map(std::path::Path::new),
-            &user_agent,
-            access,
-            metrics.requests.clone(),
-        )
-        .await?;
+        let connector =
+            Connector { user_agent, access, counts: metrics.requests.clone(), rate: Arc::default() };
+        let (client, namespace) =
+            connector.connect_home(flags.kubeconfig.as_deref().map(std::path::Path::new)).await?;
         Ok(Self {
             client,
+            connector,
             namespace,
             operator,
             scope: flags.scope.clone(),
@@ -79,6 +79,33 @@ impl Manager {
     /// The namespaces of `--watch-namespace`, for a [`Chore`] to keep to. Empty stands for all.
     pub fn watched_namespaces(&self) -> &[String] {
         &self.scope.namespaces
+    }
+
+    /// The selector of `--watch-selector`.
+    pub fn watched_selector(&self) -> Option<&str> {
+        self.scope.selector.as_deref()
+    }
+
+    /// Adds a requirement to the selector, for a predecessor's flag. Call it before `reconcile`.
+    pub fn narrow_selector(&mut self, requirement: &str) {
+        let requirements: Vec<_> = self.watched_selector().into_iter().chain([requirement]).collect();
+        self.scope.selector = Some(requirements.join(","));
+    }
+
+    /// Limits each API server to `burst` requests at once and one every `gap` after that. Only the
+    /// first call counts.
+    pub fn limit_rate(&self, gap: Duration, burst: u32) {
+        self.connector.rate.get_or_init(|| Rate { gap, burst });
+    }
+
+    /// For clients of other API servers.
+    pub fn connector(&self) -> Connector {
+        self.connector.clone()
+    }
+
+    /// For kinds that are known only once objects name them.
+    pub fn watcher(&self) -> Watcher {
+        Watcher(self.hub.clone())
     }
 
     /// Where the operator registers its own metrics.
@@ -144,10 +171,35 @@ impl Manager {
         self.controllers.push(Arc::new(driver));
     }
 
+    /// Like [`reconcile`](Self::reconcile), with a number of workers of the kind's own.
+    pub fn reconcile_with(&mut self, reconciler: impl Reconciler, workers: Option<NonZeroU16>) {
+        let usual = self.concurrency;
+        self.concurrency = workers.map_or(usual, |workers| workers.get().into());
+        self.reconcile(reconciler);
+        self.concurrency = usual;
+    }
+
     /// Has the leader do a chore.
     pub fn chore(&mut self, chore: impl Chore) {
         let driver = ChoreDriver::new(chore, self);
         self.controllers.push(Arc::new(driver));
+    }
+}
+
+/// Starts watches after the set-up. They last as long as the process, and hold nothing up.
+#[derive(Clone)]
+pub struct Watcher(Hub);
+
+impl Watcher {
+    /// Starts one. The cache is empty until its [`Availability`] says otherwise.
+    pub fn start<K, T>(&self, watch: Watch<K, T>) -> Cache<T>
+    where
+        K: Resource + Clone + Debug + DeserializeOwned + Send + Sync + 'static,
+        T: PartialEq + Send + Sync + 'static,
+    {
+        let cache = watch.cache(self.0.clone());
+        tokio::spawn(watch.need(Need::Optional).follow(cache.clone()));
+        cache
     }
 }
 

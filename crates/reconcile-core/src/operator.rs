@@ -34,6 +34,16 @@ pub trait Operator: clap::Args {
         command
     }
 
+    /// A subcommand of the operator's own, which needs no cluster.
+    fn own_command() -> Option<clap::Command> {
+        None
+    }
+
+    /// Carries out [`own_command`](Self::own_command), and returns what to print.
+    fn run_own_command(self, _arguments: &clap::ArgMatches) -> impl Future<Output = anyhow::Result<String>> {
+        async { Ok(String::new()) }
+    }
+
     /// Registers watches and reconcilers. It also runs for `plan` and on standbys, so it writes
     /// nothing.
     fn set_up(self, manager: &mut Manager) -> impl Future<Output = anyhow::Result<()>>;
@@ -48,9 +58,12 @@ pub fn main<O: Operator>() -> ExitCode {
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
 
     let work = async {
-        match action {
+        match &action {
             Some(Action::Crds) => print(&crate::crd::to_yaml(&O::crds())?).map(|()| ExitCode::SUCCESS),
-            Some(Action::Plan { output }) => plan(operator, &flags, output).await,
+            Some(Action::Plan { output }) => plan(operator, &flags, *output).await,
+            Some(Action::Own(arguments)) => {
+                print(&operator.run_own_command(arguments).await?).map(|()| ExitCode::SUCCESS)
+            }
             None => crate::run::until_stopped(operator, &flags).await.map(|()| ExitCode::SUCCESS),
         }
     };

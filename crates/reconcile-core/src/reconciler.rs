@@ -56,6 +56,9 @@ pub trait Reconciler: Send + Sync + 'static {
     /// conditions mean trouble while false.
     const ALARMS: &'static [&'static str] = &[];
 
+    /// An annotation that pauses an object whatever its value, besides `keelson.dev/paused`.
+    const ALSO_PAUSED_BY: Option<&'static str> = None;
+
     /// The time after which a pass is abandoned.
     const TIMEOUT: Duration = Duration::from_secs(300);
 

@@ -2,6 +2,7 @@
 
 mod bodies;
 mod jwt;
+pub mod releases;
 mod routes;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};

@@ -28,6 +28,10 @@ const GROUPS: &[Group] = &[
     },
     Group { programs: &["helm"], packages: &["kubernetes-helm=4.2.0"] },
     Group { programs: &["moto_server"], packages: &["moto=5.1.22"] },
+    Group {
+        programs: &["cosign", "crane", "oras"],
+        packages: &["cosign=3.0.4", "crane=0.21.6", "oras=1.2.3"],
+    },
     Group { programs: &["vault"], packages: &["vault=2.0.1"] },
     Group {
         programs: &["cargo-machete", "mypy", "ruff", "shellcheck"],

@@ -16,7 +16,7 @@ pub(crate) struct Invocation<O> {
     pub action: Option<Action>,
 }
 
-#[derive(Clone, Copy, Subcommand)]
+#[derive(Clone, Subcommand)]
 pub(crate) enum Action {
     /// Print the CRDs; needs no cluster
     Crds,
@@ -26,6 +26,8 @@ pub(crate) enum Action {
         #[arg(short, long, default_value = "text")]
         output: Output,
     },
+    #[command(skip)]
+    Own(clap::ArgMatches),
 }
 
 #[derive(Args)]
@@ -135,6 +137,7 @@ fn namespace(text: &str) -> Result<String, &'static str> {
 fn command<O: Operator>() -> Command {
     let command = O::augment_args(Command::new(O::NAME));
     let command = Action::augment_subcommands(Flags::augment_args(command))
+        .subcommands(O::own_command())
         .version(O::VERSION)
         .about(O::ABOUT)
         .long_about(None)
@@ -163,7 +166,10 @@ pub(crate) fn parse<O: Operator>(
     flags.scope.namespaces.dedup();
     Ok(Invocation {
         operator: O::from_arg_matches(&matches)?,
-        action: matches.subcommand().map(|_| Action::from_arg_matches(&matches)).transpose()?,
+        action: match matches.subcommand() {
+            Some((name, own)) if !Action::has_subcommand(name) => Some(Action::Own(own.clone())),
+            other => other.map(|_| Action::from_arg_matches(&matches)).transpose()?,
+        },
         flags,
     })
 }

@@ -53,8 +53,11 @@ impl<K: Managed> Entry<K> {
         self.meta().annotations.as_ref()?.get(name).map(String::as_str)
     }
 
-    pub fn is_paused(&self) -> bool {
-        self.annotation(PAUSE) == Some("true")
+    /// The annotation that pauses it.
+    pub fn paused_by(&self, other: Option<&'static str>) -> Option<&'static str> {
+        (self.annotation(PAUSE) == Some("true"))
+            .then_some(PAUSE)
+            .or(other.filter(|name| self.annotation(name).is_some()))
     }
 
     pub fn is_deleted(&self) -> bool {

@@ -147,7 +147,10 @@ impl<R: Reconciler> Driver<R> {
             tokio::time::sleep(CRD_UPGRADE_POLL).await;
             let mut pruned: Vec<_> = self.caches.iter().flat_map(Cache::list).collect();
             pruned.retain(|(_, entry)| {
-                entry.has_pruned_status() && self.in_scope(entry) && !entry.is_paused() && !entry.is_deleted()
+                entry.has_pruned_status()
+                    && self.in_scope(entry)
+                    && entry.paused_by(R::ALSO_PAUSED_BY).is_none()
+                    && !entry.is_deleted()
             });
             if let Some((sample, _)) = pruned.first()
                 && let Ok(Lean(live)) = self.api(sample).get(sample.name()).await
@@ -241,7 +244,12 @@ impl<R: Reconciler> Controller for Driver<R> {
                 if self.in_scope(&entry) {
                     let pass = Pass::for_plan();
                     let changes = self.plan_object(&entry, &pass).await;
-                    let plan = ObjectPlan::new(&self.resource.kind, key, entry.is_paused(), changes);
+                    let plan = ObjectPlan::new(
+                        &self.resource.kind,
+                        key,
+                        entry.paused_by(R::ALSO_PAUSED_BY).is_some(),
+                        changes,
+                    );
                     plans.push(plan.despite(pass.obstacle.into_inner()));
                 }
             }

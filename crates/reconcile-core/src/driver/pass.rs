@@ -132,9 +132,19 @@ impl Pass {
     /// Merges `members` into the object's metadata now, to record what must outlive the status. It
     /// fails if the object has changed since the pass read it.
     pub async fn record_metadata(&self, members: Map<String, Value>) -> Result<(), Error> {
+        self.patch(members, None).await
+    }
+
+    /// Like [`record_metadata`](Self::record_metadata), for a kind whose spec the operator writes.
+    /// The status then describes the new generation.
+    pub async fn record_spec(&self, metadata: Map<String, Value>, spec: Value) -> Result<(), Error> {
+        self.patch(metadata, Some(spec)).await
+    }
+
+    async fn patch(&self, metadata: Map<String, Value>, spec: Option<Value>) -> Result<(), Error> {
         match self.stored.lock().await.as_mut() {
-            Some(stored) => stored.patch_metadata(members).await,
-            None => Err(Error::stalled("Bug", "A plan cannot record metadata")),
+            Some(stored) => stored.patch(metadata, spec).await,
+            None => Err(Error::stalled("Bug", "A plan cannot record anything")),
         }
     }
 

@@ -18,7 +18,8 @@ const QUIET_CONFLICTS: u32 = 4;
 
 pub(super) enum Ending {
     Applied(Applied),
-    Paused,
+    /// By this annotation.
+    Paused(&'static str),
     /// The object is going and is no longer ours to report on.
     Released,
 }
@@ -37,7 +38,7 @@ impl<R: Reconciler> Driver<R> {
         let Some(mut stored) = pass.stored.lock().await.take() else { return Ok(None) };
         let mut notes = std::mem::take(&mut *pass.events.lock());
         let mut written = Ok(());
-        let concluded = conclude(status.common(), &ending, meta.generation, history.failures);
+        let concluded = conclude(status.common(), &ending, stored.generation, history.failures);
         let postponed = (concluded && !pass.status_wait.is_zero() && stored.differs_from(status))
             .then_some(pass.status_wait);
         if concluded && postponed.is_none() {
@@ -89,7 +90,7 @@ impl<R: Reconciler> Driver<R> {
         }
         let result = match ending {
             Ok(Ending::Applied(applied)) => Ok(applied.recheck.into_iter().chain(postponed).min()),
-            Ok(Ending::Paused | Ending::Released) => Ok(postponed),
+            Ok(Ending::Paused(_) | Ending::Released) => Ok(postponed),
             Err(error) => Err(postponed.into_iter().fold(error, Error::retry_within)),
         };
         let Err(unreported) = written else { return result };
@@ -112,8 +113,8 @@ fn conclude(
 ) -> bool {
     let (standing, reason, message) = match ending {
         Ok(Ending::Released) => return false,
-        Ok(Ending::Paused) => {
-            status.set(PAUSED, true, "Paused", "Remove the annotation keelson.dev/paused to resume");
+        Ok(Ending::Paused(annotation)) => {
+            status.set(PAUSED, true, "Paused", &format!("Remove the annotation {annotation} to resume"));
             return true;
         }
         Ok(Ending::Applied(applied)) => match &applied.progress {

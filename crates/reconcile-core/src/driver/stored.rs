@@ -16,7 +16,7 @@ use crate::{CommonStatus, Error, Lean, Status};
 pub(crate) struct Stored {
     api: Api<Lean<DynamicObject>>,
     name: String,
-    generation: Option<i64>,
+    pub generation: Option<i64>,
     version: Option<String>,
     finalizers: Vec<String>,
     status: Value,
@@ -71,12 +71,19 @@ impl Stored {
         Ok(())
     }
 
-    pub async fn patch_metadata(&mut self, mut members: Map<String, Value>) -> Result<(), Error> {
-        members.insert("resourceVersion".into(), json!(self.version));
-        let patch = Patch::Merge(json!({"metadata": members}));
+    pub async fn patch(
+        &mut self,
+        mut metadata: Map<String, Value>,
+        spec: Option<Value>,
+    ) -> Result<(), Error> {
+        metadata.insert("resourceVersion".into(), json!(self.version));
+        let mut patch = json!({"metadata": metadata});
+        spec.into_iter().for_each(|spec| patch["spec"] = spec);
+        let patch = Patch::Merge(patch);
         self.in_doubt = true;
         let Lean(object) = self.api.patch(&self.name, &PatchParams::default(), &patch).await?;
         self.confirm(&object);
+        self.generation = object.metadata.generation;
         self.finalizers = object.metadata.finalizers.unwrap_or_default();
         Ok(())
     }

@@ -158,8 +158,8 @@ impl<R: Reconciler> Driver<R> {
             (Some(finalizer), Some(stored)) => stored.set_finalizer(finalizer, wanted).await,
             _ => Ok(()),
         };
-        if entry.is_paused() && !entry.is_moving() {
-            return Ok(Ending::Paused);
+        if let Some(annotation) = entry.paused_by(R::ALSO_PAUSED_BY).filter(|_| !entry.is_moving()) {
+            return Ok(Ending::Paused(annotation));
         }
         if !entry.is_deleted() {
             let (object, status) = decoded.map_err(Error::clone)?;
@@ -202,7 +202,9 @@ impl<R: Reconciler> Driver<R> {
         entry: &Entry<R::Object>,
         pass: &Pass,
     ) -> Result<Vec<PlannedChange>, Error> {
-        if entry.is_paused() || (entry.is_deleted() && !self.needs_cleanup(entry).await?) {
+        if entry.paused_by(R::ALSO_PAUSED_BY).is_some()
+            || (entry.is_deleted() && !self.needs_cleanup(entry).await?)
+        {
             return Ok(Vec::new());
         }
         match entry {

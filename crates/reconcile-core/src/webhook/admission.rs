@@ -14,10 +14,6 @@ use http::{
 };
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::{Body, Incoming};
-use kube::core::{
-    DynamicObject,
-    admission::{AdmissionRequest, AdmissionResponse, AdmissionReview},
-};
 use prometheus_client::{
     metrics::{
         counter::Counter,
@@ -35,8 +31,9 @@ const LARGEST_BODY: usize = 7 << 20;
 /// A decoded value takes many times the bytes of its text.
 const MOST_VALUES: usize = 250_000;
 
+/// From a request's body to the answer's; `None` if it cannot be read.
 pub(super) type Handler =
-    Box<dyn Fn(AdmissionRequest<DynamicObject>) -> BoxFuture<'static, AdmissionResponse> + Send + Sync>;
+    Box<dyn Fn(&[u8]) -> Option<BoxFuture<'static, serde_json::Result<String>>> + Send + Sync>;
 type Latencies = Family<[(&'static str, &'static str); 1], Histogram, fn() -> Histogram>;
 type Refusal = (StatusCode, &'static str);
 
@@ -115,7 +112,8 @@ fn patience<B>(request: &Request<B>) -> Duration {
 async fn review(handler: &Handler, request: Request<Incoming>) -> Result<String, Refusal> {
     const TOO_LARGE: Refusal =
         (StatusCode::PAYLOAD_TOO_LARGE, "a review may hold 7 MiB and 250,000 values at most");
-    const MALFORMED: Refusal = (StatusCode::BAD_REQUEST, "expected an AdmissionReview with a request");
+    const MALFORMED: Refusal =
+        (StatusCode::BAD_REQUEST, "expected an AdmissionReview with a request, or a hook's JSON");
     const BUG: Refusal = (StatusCode::INTERNAL_SERVER_ERROR, "the operator hit a bug on this review");
     if request.method() != Method::POST {
         return Err((StatusCode::METHOD_NOT_ALLOWED, "reviews are sent by POST"));
@@ -129,11 +127,8 @@ async fn review(handler: &Handler, request: Request<Incoming>) -> Result<String,
     if values_in(&body) > MOST_VALUES {
         return Err(TOO_LARGE);
     }
-    let review: AdmissionReview<DynamicObject> = serde_json::from_slice(&body).map_err(|_| MALFORMED)?;
-    let request = review.try_into().map_err(|_| MALFORMED)?;
-    let response =
-        AssertUnwindSafe(async { handler(request).await }).catch_unwind().await.map_err(|_| BUG)?;
-    serde_json::to_string(&response.into_review()).map_err(|_| BUG)
+    let answer = async { handler(&body).ok_or(MALFORMED)?.await.map_err(|_| BUG) };
+    AssertUnwindSafe(answer).catch_unwind().await.map_err(|_| BUG)?
 }
 
 /// About how many values a JSON text holds, without decoding it.

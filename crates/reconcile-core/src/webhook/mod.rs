@@ -5,14 +5,20 @@ mod certificate;
 mod keeper;
 mod rotation;
 
-use std::{collections::HashMap, path::PathBuf, sync::Arc};
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use admission::{Handler, Router};
 use futures::FutureExt;
 use kube::core::{
     DynamicObject,
-    admission::{AdmissionRequest, AdmissionResponse},
+    admission::{AdmissionRequest, AdmissionResponse, AdmissionReview},
 };
+use serde_json::Value;
+use tokio_rustls::TlsAcceptor;
 
 use crate::{
     Manager,
@@ -50,6 +56,7 @@ pub struct Webhooks {
     service: String,
     configurations: Vec<Configuration>,
     handlers: HashMap<&'static str, Handler>,
+    second: Option<(u16, PathBuf)>,
 }
 
 impl Webhooks {
@@ -57,7 +64,7 @@ impl Webhooks {
     /// is kept in the Secret `<service>-tls`. That needs the rights to get, create and update the
     /// Secret, and to get and patch the `configurations`.
     pub fn new(flags: WebhookFlags, service: &str, configurations: Vec<Configuration>) -> Self {
-        Self { flags, service: service.into(), configurations, handlers: HashMap::new() }
+        Self { flags, service: service.into(), configurations, handlers: HashMap::new(), second: None }
     }
 
     /// Answers admission reviews at `path`. If `handler` panics or hangs, the call fails, and the
@@ -68,38 +75,80 @@ impl Webhooks {
         H: Fn(AdmissionRequest<DynamicObject>) -> F + Send + Sync + 'static,
         F: Future<Output = AdmissionResponse> + Send + 'static,
     {
-        self.handlers.insert(path, Box::new(move |request| handler(request).boxed()));
+        let handle = move |body: &[u8]| {
+            let review: AdmissionReview<DynamicObject> = serde_json::from_slice(body).ok()?;
+            Some(
+                handler(review.try_into().ok()?)
+                    .map(|response| serde_json::to_string(&response.into_review()))
+                    .boxed(),
+            )
+        };
+        self.handlers.insert(path, Box::new(handle));
         self
+    }
+
+    /// Like [`admit`](Self::admit), for calls whose request and answer are any JSON.
+    #[must_use]
+    pub fn answer<H, F>(mut self, path: &'static str, handler: H) -> Self
+    where
+        H: Fn(Value) -> F + Send + Sync + 'static,
+        F: Future<Output = Value> + Send + 'static,
+    {
+        let handle = move |body: &[u8]| {
+            Some(handler(serde_json::from_slice(body).ok()?).map(|answer| Ok(answer.to_string())).boxed())
+        };
+        self.handlers.insert(path, Box::new(handle));
+        self
+    }
+
+    /// Serves the same paths on a second port: with the certificate in `cert_dir` if there is one,
+    /// and otherwise with the first port's.
+    #[must_use]
+    pub fn also_on(self, port: u16, cert_dir: PathBuf) -> Self {
+        Self { second: Some((port, cert_dir)), ..self }
     }
 }
 
 impl Manager {
     /// Serves webhooks on leaders and standbys alike, and never under `plan`.
     pub fn serve_webhooks(&mut self, webhooks: Webhooks) {
-        let Webhooks { flags, service, configurations, handlers } = webhooks;
+        let Webhooks { flags, service, configurations, handlers, second } = webhooks;
         let router = Arc::new(Router::new(handlers, self.stopping.clone(), self.registry()));
         let (client, namespace, problem) = (self.client(), self.namespace().to_owned(), self.problem());
         self.listeners.push(Box::pin(async move {
-            let address = match flags.webhook_bind_host.filter(|host| !host.is_empty()) {
-                Some(host) => BindAddress::Host(host, flags.webhook_port),
-                None => BindAddress::Everywhere(flags.webhook_port),
+            let host = flags.webhook_bind_host.filter(|host| !host.is_empty());
+            let first = match mounted(&flags.webhook_cert_dir)? {
+                Some(acceptor) => acceptor,
+                None => {
+                    let (acceptor, serving) = tls::replaceable()?;
+                    problem.report_quietly("the webhooks have no certificate yet");
+                    tokio::spawn(
+                        keeper::Keeper::new(client, &namespace, &service, configurations, serving)
+                            .run(problem),
+                    );
+                    acceptor
+                }
             };
-            let Some(listener) = address.bind("webhooks").await? else { return Ok(()) };
-            let [certificate, key] = ["tls.crt", "tls.key"].map(|file| flags.webhook_cert_dir.join(file));
-            let acceptor = if certificate.exists() || key.exists() {
-                tls::from_files(certificate, key)?
-            } else {
-                let (acceptor, serving) = tls::replaceable()?;
-                problem.report_quietly("the webhooks have no certificate yet");
-                tokio::spawn(
-                    keeper::Keeper::new(client, &namespace, &service, configurations, serving).run(problem),
-                );
-                acceptor
-            };
-            tokio::spawn(serve::serve(listener, Some(acceptor), move |request| {
-                router.clone().answer(request)
-            }));
+            let mut ports = vec![(flags.webhook_port, first.clone())];
+            if let Some((port, directory)) = second {
+                ports.push((port, mounted(&directory)?.unwrap_or(first)));
+            }
+            for (port, acceptor) in ports {
+                let address =
+                    host.clone().map_or(BindAddress::Everywhere(port), |host| BindAddress::Host(host, port));
+                let router = router.clone();
+                if let Some(listener) = address.bind("webhooks").await? {
+                    tokio::spawn(serve::serve(listener, Some(acceptor), move |request| {
+                        router.clone().answer(request)
+                    }));
+                }
+            }
             Ok(())
         }));
     }
+}
+
+fn mounted(directory: &Path) -> anyhow::Result<Option<TlsAcceptor>> {
+    let [certificate, key] = ["tls.crt", "tls.key"].map(|file| directory.join(file));
+    (certificate.exists() || key.exists()).then(|| tls::from_files(certificate, key)).transpose()
 }

@@ -1,0 +1,972 @@
+# Written by `cargo xtask gen-crds`. Do not edit.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    clusterctl.cluster.x-k8s.io: ""
+    clusterctl.cluster.x-k8s.io/move-hierarchy: ""
+  name: clusterstacks.clusterstack.x-k8s.io
+spec:
+  group: clusterstack.x-k8s.io
+  names:
+    kind: ClusterStack
+    plural: clusterstacks
+    shortNames:
+    - csk
+    singular: clusterstack
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.provider
+      name: Provider
+      type: string
+    - jsonPath: .spec.name
+      name: ClusterStack
+      type: string
+    - jsonPath: .spec.kubernetesVersion
+      name: K8s
+      type: string
+    - jsonPath: .spec.channel
+      name: Channel
+      type: string
+    - jsonPath: .spec.autoSubscribe
+      name: Autosubscribe
+      type: string
+    - jsonPath: .status.usableVersions
+      name: Usable
+      type: string
+    - jsonPath: .status.latestRelease
+      name: Latest
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=='Ready')].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Ready')].message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A subscription to the releases of one cluster stack.
+        properties:
+          spec:
+            description: Which releases to install.
+            properties:
+              addons:
+                description: The policy for the add-ons of every cluster that uses a release of this stack.
+                nullable: true
+                properties:
+                  drift:
+                    description: What to do about objects that differ from their chart.
+                    nullable: true
+                    properties:
+                      ignore:
+                        description: Objects or fields that may differ.
+                        items:
+                          properties:
+                            kind:
+                              description: The objects' kind.
+                              type: string
+                            name:
+                              description: The default is any.
+                              nullable: true
+                              type: string
+                            namespace:
+                              description: The default is any.
+                              nullable: true
+                              type: string
+                            paths:
+                              description: JSON pointers, such as /spec/replicas. The default is the whole object.
+                              items:
+                                pattern: ^/
+                                type: string
+                              type: array
+                          required:
+                          - kind
+                          type: object
+                        nullable: true
+                        type: array
+                      interval:
+                        description: How often to check. The default is 10m.
+                        nullable: true
+                        type: string
+                      mode:
+                        description: The default is Warn.
+                        enum:
+                        - "Off"
+                        - Warn
+                        - Correct
+                        - null
+                        nullable: true
+                        type: string
+                    type: object
+                  health:
+                    description: Whether a run waits for its workloads.
+                    nullable: true
+                    properties:
+                      timeout:
+                        description: How long any wait may last before it is reported as stalled. The default is 15m.
+                        nullable: true
+                        type: string
+                      wait:
+                        description: End a run only when all that it applied is healthy. The default is false.
+                        nullable: true
+                        type: boolean
+                    type: object
+                  onImmutable:
+                    description: >-
+                      Recreate deletes a workload or Service whose immutable field has changed. The
+                      default is Fail.
+                    enum:
+                    - Fail
+                    - Recreate
+                    - null
+                    nullable: true
+                    type: string
+                type: object
+              autoSubscribe:
+                default: true
+                description: Also install the channel's newest release.
+                type: boolean
+              channel:
+                default: stable
+                description: "The releases that autoSubscribe follows: stable for vN, custom for vN-custom.PATCH."
+                enum:
+                - stable
+                - custom
+                type: string
+              deletionPolicy:
+                default: Delete
+                description: Orphan leaves a deleted release's ClusterClass and templates in place.
+                enum:
+                - Delete
+                - Orphan
+                type: string
+              kubernetesVersion:
+                description: The major and minor version, such as 1.34.
+                pattern: ^\d\.\d+$
+                type: string
+              name:
+                description: The second part. It holds no hyphen.
+                minLength: 1
+                type: string
+              noProvider:
+                default: false
+                description: The releases need no work from a provider integration.
+                type: boolean
+              provider:
+                description: The first part of the releases' names. It holds no hyphen.
+                minLength: 1
+                type: string
+              providerRef:
+                description: The template, in this namespace, of the provider's object for each release.
+                nullable: true
+                properties:
+                  apiVersion:
+                    description: API version of the referent.
+                    type: string
+                  fieldPath:
+                    description: "If referring to a piece of an object instead of an entire object, this string should contain a valid JSON/Go field access statement, such as desiredState.manifest.containers[2]. For example, if the object reference is to a container within a pod, this would take on a value like: \"spec.containers{name}\" (where \"name\" refers to the name of the container that triggered the event) or if no container name is specified \"spec.containers[2]\" (container with index 2 in this pod). This syntax is chosen only to have some well-defined way of referencing a part of an object."
+                    type: string
+                  kind:
+                    description: "Kind of the referent. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds"
+                    type: string
+                  name:
+                    description: "Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                    type: string
+                  namespace:
+                    description: "Namespace of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/namespaces/"
+                    type: string
+                  resourceVersion:
+                    description: "Specific resourceVersion to which this reference is made, if any. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#concurrency-control-and-consistency"
+                    type: string
+                  uid:
+                    description: "UID of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#uids"
+                    type: string
+                type: object
+              source:
+                description: A source other than the operator's own. It must be among the allowed ones.
+                nullable: true
+                properties:
+                  github:
+                    description: A GitHub repository.
+                    nullable: true
+                    properties:
+                      apiURL:
+                        description: For GitHub Enterprise Server, such as https://github.example.com/api/v3.
+                        nullable: true
+                        type: string
+                      owner:
+                        description: The user or organisation.
+                        type: string
+                      repository:
+                        description: The repository's name.
+                        type: string
+                    required:
+                    - owner
+                    - repository
+                    type: object
+                  oci:
+                    description: An OCI repository, whose tags are the releases.
+                    nullable: true
+                    properties:
+                      plainHTTP:
+                        default: false
+                        description: Do without TLS.
+                        type: boolean
+                      repository:
+                        description: As HOST/PATH.
+                        type: string
+                    required:
+                    - repository
+                    type: object
+                  secretRef:
+                    description: >-
+                      A Secret here with username and password, token or .dockerconfigjson, and
+                      perhaps ca.crt.
+                    nullable: true
+                    properties:
+                      name:
+                        description: The Secret's name.
+                        type: string
+                    required:
+                    - name
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: set one of oci and github
+                  rule: has(self.oci) != has(self.github)
+              verify:
+                description: Accept only releases that are signed with cosign.
+                nullable: true
+                properties:
+                  secretRef:
+                    description: >-
+                      A Secret here whose keys *.pub are PEM public keys. A signature by any of them
+                      will do.
+                    properties:
+                      name:
+                        description: The Secret's name.
+                        type: string
+                    required:
+                    - name
+                    type: object
+                required:
+                - secretRef
+                type: object
+              versions:
+                description: Versions to install whatever the channel, such as v3 or v0-sha.abc.
+                items:
+                  type: string
+                type: array
+            required:
+            - kubernetesVersion
+            - name
+            - provider
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: The state that the operator last observed.
+            nullable: true
+            properties:
+              conditions:
+                description: >-
+                  Ready is always present. Reconciling, Stalled and Paused are present only while
+                  true.
+                items:
+                  description: One aspect of the object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    message:
+                      default: ""
+                      description: What is wrong and what cures it.
+                      type: string
+                    observedGeneration:
+                      description: The generation that this condition describes.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      default: ""
+                      description: Why, as a stable CamelCase word.
+                      type: string
+                    severity:
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      type: string
+                    type:
+                      description: The aspect, in CamelCase.
+                      type: string
+                  required:
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              latestRelease:
+                description: The class and the Kubernetes version of the newest ready release.
+                type: string
+              observedGeneration:
+                default: -1
+                description: >-
+                  The generation that this status describes; -1 until the operator has seen the
+                  object.
+                format: int64
+                type: integer
+              summary:
+                description: Each release that is kept.
+                items:
+                  properties:
+                    message:
+                      description: The reason of its Ready condition.
+                      type: string
+                    name:
+                      description: Its version, with a hyphen for the dot.
+                      type: string
+                    phase:
+                      description: How far it is.
+                      type: string
+                    ready:
+                      description: Whether clusters can use it.
+                      type: boolean
+                  required:
+                  - name
+                  - phase
+                  - ready
+                  type: object
+                type: array
+              usableVersions:
+                description: The ready versions, the oldest first.
+                type: string
+            type: object
+        title: ClusterStack
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    clusterctl.cluster.x-k8s.io: ""
+  name: clusterstackreleases.clusterstack.x-k8s.io
+spec:
+  group: clusterstack.x-k8s.io
+  names:
+    kind: ClusterStackRelease
+    plural: clusterstackreleases
+    shortNames:
+    - cskr
+    singular: clusterstackrelease
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.kubernetesVersion
+      name: K8s Version
+      type: string
+    - jsonPath: .status.ready
+      name: Ready
+      type: boolean
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=='Ready')].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Ready')].message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: One release of a cluster stack, and its ClusterClass.
+        properties:
+          spec:
+            description: Where the release comes from, and what it waits for.
+            properties:
+              deletionPolicy:
+                default: Delete
+                description: Orphan leaves a deleted release's ClusterClass and templates in place.
+                enum:
+                - Delete
+                - Orphan
+                type: string
+              providerRef:
+                description: >-
+                  The provider's object, in this namespace, which must be ready before anything
+                  is applied.
+                nullable: true
+                properties:
+                  apiVersion:
+                    description: API version of the referent.
+                    type: string
+                  fieldPath:
+                    description: "If referring to a piece of an object instead of an entire object, this string should contain a valid JSON/Go field access statement, such as desiredState.manifest.containers[2]. For example, if the object reference is to a container within a pod, this would take on a value like: \"spec.containers{name}\" (where \"name\" refers to the name of the container that triggered the event) or if no container name is specified \"spec.containers[2]\" (container with index 2 in this pod). This syntax is chosen only to have some well-defined way of referencing a part of an object."
+                    type: string
+                  kind:
+                    description: "Kind of the referent. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds"
+                    type: string
+                  name:
+                    description: "Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                    type: string
+                  namespace:
+                    description: "Namespace of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/namespaces/"
+                    type: string
+                  resourceVersion:
+                    description: "Specific resourceVersion to which this reference is made, if any. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#concurrency-control-and-consistency"
+                    type: string
+                  uid:
+                    description: "UID of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#uids"
+                    type: string
+                type: object
+              source:
+                description: A source other than the operator's own. It must be among the allowed ones.
+                nullable: true
+                properties:
+                  github:
+                    description: A GitHub repository.
+                    nullable: true
+                    properties:
+                      apiURL:
+                        description: For GitHub Enterprise Server, such as https://github.example.com/api/v3.
+                        nullable: true
+                        type: string
+                      owner:
+                        description: The user or organisation.
+                        type: string
+                      repository:
+                        description: The repository's name.
+                        type: string
+                    required:
+                    - owner
+                    - repository
+                    type: object
+                  oci:
+                    description: An OCI repository, whose tags are the releases.
+                    nullable: true
+                    properties:
+                      plainHTTP:
+                        default: false
+                        description: Do without TLS.
+                        type: boolean
+                      repository:
+                        description: As HOST/PATH.
+                        type: string
+                    required:
+                    - repository
+                    type: object
+                  secretRef:
+                    description: >-
+                      A Secret here with username and password, token or .dockerconfigjson, and
+                      perhaps ca.crt.
+                    nullable: true
+                    properties:
+                      name:
+                        description: The Secret's name.
+                        type: string
+                    required:
+                    - name
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: set one of oci and github
+                  rule: has(self.oci) != has(self.github)
+              verify:
+                description: Accept only releases that are signed with cosign.
+                nullable: true
+                properties:
+                  secretRef:
+                    description: >-
+                      A Secret here whose keys *.pub are PEM public keys. A signature by any of them
+                      will do.
+                    properties:
+                      name:
+                        description: The Secret's name.
+                        type: string
+                    required:
+                    - name
+                    type: object
+                required:
+                - secretRef
+                type: object
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: The state that the operator last observed.
+            nullable: true
+            properties:
+              conditions:
+                description: >-
+                  Ready is always present. Reconciling, Stalled and Paused are present only while
+                  true.
+                items:
+                  description: One aspect of the object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    message:
+                      default: ""
+                      description: What is wrong and what cures it.
+                      type: string
+                    observedGeneration:
+                      description: The generation that this condition describes.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      default: ""
+                      description: Why, as a stable CamelCase word.
+                      type: string
+                    severity:
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      type: string
+                    type:
+                      description: The aspect, in CamelCase.
+                      type: string
+                  required:
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              digest:
+                description: The digest of the first download. Other content is refused from then on.
+                nullable: true
+                type: string
+              kubernetesVersion:
+                description: The version that they must have, such as v1.34.3.
+                type: string
+              observedGeneration:
+                default: -1
+                description: >-
+                  The generation that this status describes; -1 until the operator has seen the
+                  object.
+                format: int64
+                type: integer
+              ready:
+                default: false
+                description: Whether clusters can use the class.
+                type: boolean
+              resources:
+                description: The objects of the class chart.
+                items:
+                  description: An object that has been applied, or is about to be.
+                  properties:
+                    digest:
+                      description: A keyed digest of what was rendered.
+                      type: string
+                    error:
+                      description: Why it is not synced.
+                      type: string
+                    group:
+                      description: Empty for the core group.
+                      type: string
+                    kind:
+                      description: The object's kind.
+                      type: string
+                    name:
+                      description: The object's name.
+                      type: string
+                    namespace:
+                      description: Empty for a cluster-scoped object.
+                      type: string
+                    stage:
+                      description: The stage whose chart renders it.
+                      type: string
+                    status:
+                      default: not-synced
+                      description: synced or not-synced.
+                      type: string
+                    version:
+                      description: The API version in which it was applied.
+                      type: string
+                  type: object
+                type: array
+            type: object
+        title: ClusterStackRelease
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    clusterctl.cluster.x-k8s.io: ""
+  name: clusteraddons.clusterstack.x-k8s.io
+spec:
+  group: clusterstack.x-k8s.io
+  names:
+    kind: ClusterAddon
+    plural: clusteraddons
+    shortNames:
+    - caddon
+    singular: clusteraddon
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .metadata.ownerReferences[?(@.kind=="Cluster")].name
+      name: Cluster
+      type: string
+    - jsonPath: .spec.hook
+      name: Hook
+      type: string
+    - jsonPath: .status.ready
+      name: Ready
+      type: boolean
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=='Ready')].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Ready')].message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: The add-ons of one workload cluster.
+        properties:
+          spec:
+            description: >-
+              The cluster, and how far its add-ons are. The operator writes clusterStack,
+              version and hook.
+            properties:
+              clusterRef:
+                description: The Cluster, in this namespace.
+                properties:
+                  apiVersion:
+                    description: API version of the referent.
+                    type: string
+                  fieldPath:
+                    description: "If referring to a piece of an object instead of an entire object, this string should contain a valid JSON/Go field access statement, such as desiredState.manifest.containers[2]. For example, if the object reference is to a container within a pod, this would take on a value like: \"spec.containers{name}\" (where \"name\" refers to the name of the container that triggered the event) or if no container name is specified \"spec.containers[2]\" (container with index 2 in this pod). This syntax is chosen only to have some well-defined way of referencing a part of an object."
+                    type: string
+                  kind:
+                    description: "Kind of the referent. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds"
+                    type: string
+                  name:
+                    description: "Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                    type: string
+                  namespace:
+                    description: "Namespace of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/namespaces/"
+                    type: string
+                  resourceVersion:
+                    description: "Specific resourceVersion to which this reference is made, if any. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#concurrency-control-and-consistency"
+                    type: string
+                  uid:
+                    description: "UID of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#uids"
+                    type: string
+                type: object
+              clusterStack:
+                description: The class whose add-ons were last fully applied.
+                type: string
+              hook:
+                description: The hook whose stages are running.
+                type: string
+              policy:
+                description: Overrides the stack's spec.addons, field by field.
+                nullable: true
+                properties:
+                  drift:
+                    description: What to do about objects that differ from their chart.
+                    nullable: true
+                    properties:
+                      ignore:
+                        description: Objects or fields that may differ.
+                        items:
+                          properties:
+                            kind:
+                              description: The objects' kind.
+                              type: string
+                            name:
+                              description: The default is any.
+                              nullable: true
+                              type: string
+                            namespace:
+                              description: The default is any.
+                              nullable: true
+                              type: string
+                            paths:
+                              description: JSON pointers, such as /spec/replicas. The default is the whole object.
+                              items:
+                                pattern: ^/
+                                type: string
+                              type: array
+                          required:
+                          - kind
+                          type: object
+                        nullable: true
+                        type: array
+                      interval:
+                        description: How often to check. The default is 10m.
+                        nullable: true
+                        type: string
+                      mode:
+                        description: The default is Warn.
+                        enum:
+                        - "Off"
+                        - Warn
+                        - Correct
+                        - null
+                        nullable: true
+                        type: string
+                    type: object
+                  health:
+                    description: Whether a run waits for its workloads.
+                    nullable: true
+                    properties:
+                      timeout:
+                        description: How long any wait may last before it is reported as stalled. The default is 15m.
+                        nullable: true
+                        type: string
+                      wait:
+                        description: End a run only when all that it applied is healthy. The default is false.
+                        nullable: true
+                        type: boolean
+                    type: object
+                  onImmutable:
+                    description: >-
+                      Recreate deletes a workload or Service whose immutable field has changed. The
+                      default is Fail.
+                    enum:
+                    - Fail
+                    - Recreate
+                    - null
+                    nullable: true
+                    type: string
+                type: object
+              values:
+                description: Helm values for this cluster. Later ones win, and all win over the release's.
+                items:
+                  properties:
+                    configMapKeyRef:
+                      description: YAML in a ConfigMap of this namespace.
+                      nullable: true
+                      properties:
+                        key:
+                          description: The key in its data.
+                          type: string
+                        name:
+                          description: The object's name.
+                          type: string
+                      required:
+                      - key
+                      - name
+                      type: object
+                    inline:
+                      description: The values themselves.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    optional:
+                      default: false
+                      description: Go on if the ConfigMap, Secret or key is missing.
+                      type: boolean
+                    secretKeyRef:
+                      description: YAML in a Secret of this namespace.
+                      nullable: true
+                      properties:
+                        key:
+                          description: The key in its data.
+                          type: string
+                        name:
+                          description: The object's name.
+                          type: string
+                      required:
+                      - key
+                      - name
+                      type: object
+                    stage:
+                      description: The stage whose chart gets them. The default is all.
+                      nullable: true
+                      type: string
+                  type: object
+                maxItems: 50
+                type: array
+              version:
+                description: That release's add-on version, with a hyphen for the dot.
+                type: string
+            required:
+            - clusterRef
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: The state that the operator last observed.
+            nullable: true
+            properties:
+              conditions:
+                description: >-
+                  Ready is always present. Reconciling, Stalled and Paused are present only while
+                  true.
+                items:
+                  description: One aspect of the object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    message:
+                      default: ""
+                      description: What is wrong and what cures it.
+                      type: string
+                    observedGeneration:
+                      description: The generation that this condition describes.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      default: ""
+                      description: Why, as a stable CamelCase word.
+                      type: string
+                    severity:
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      type: string
+                    type:
+                      description: The aspect, in CamelCase.
+                      type: string
+                  required:
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              hook:
+                description: The hook whose list that run follows.
+                enum:
+                - AfterControlPlaneInitialized
+                - BeforeClusterUpgrade
+                - AfterClusterUpgrade
+                - null
+                nullable: true
+                type: string
+              inputs:
+                description: >-
+                  Keyed digests of what the charts were given. Absent until the inventory can be
+                  trusted.
+                nullable: true
+                properties:
+                  cluster:
+                    default: ""
+                    description: Of the Cluster's spec and this cluster's values.
+                    type: string
+                  values:
+                    additionalProperties:
+                      type: string
+                    default: {}
+                    description: >-
+                      Of each applied chart's values, by stage. An empty one has the chart applied
+                      again.
+                    type: object
+                type: object
+              observedGeneration:
+                default: -1
+                description: >-
+                  The generation that this status describes; -1 until the operator has seen the
+                  object.
+                format: int64
+                type: integer
+              ready:
+                default: false
+                description: Whether the add-ons of spec.clusterStack are applied, and no run is under way.
+                type: boolean
+              resources:
+                description: The objects in the workload cluster.
+                items:
+                  description: An object that has been applied, or is about to be.
+                  properties:
+                    digest:
+                      description: A keyed digest of what was rendered.
+                      type: string
+                    error:
+                      description: Why it is not synced.
+                      type: string
+                    group:
+                      description: Empty for the core group.
+                      type: string
+                    kind:
+                      description: The object's kind.
+                      type: string
+                    name:
+                      description: The object's name.
+                      type: string
+                    namespace:
+                      description: Empty for a cluster-scoped object.
+                      type: string
+                    stage:
+                      description: The stage whose chart renders it.
+                      type: string
+                    status:
+                      default: not-synced
+                      description: synced or not-synced.
+                      type: string
+                    version:
+                      description: The API version in which it was applied.
+                      type: string
+                  type: object
+                type: array
+              stages:
+                description: That list's stages.
+                items:
+                  properties:
+                    action:
+                      default: ""
+                      description: apply or delete.
+                      type: string
+                    name:
+                      default: ""
+                      description: The chart's directory.
+                      type: string
+                    phase:
+                      default: Pending
+                      description: >-
+                        Pending, waitingForPreCondition, applyingOrDeleting, waitingForPostCondition or
+                        done.
+                      type: string
+                    since:
+                      description: When its present wait began.
+                      format: date-time
+                      nullable: true
+                      type: string
+                  type: object
+                type: array
+              target:
+                description: The class that the current run leads to.
+                nullable: true
+                type: string
+            type: object
+        title: ClusterAddon
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

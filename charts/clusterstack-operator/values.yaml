@@ -1,0 +1,138 @@
+# Where releases come from: github or oci.
+source: github
+github:
+  owner: SovereignCloudStack
+  repository: cluster-stacks
+  apiURL: https://api.github.com
+oci:
+  # As HOST/PATH.
+  repository: ""
+  plainHTTP: false
+# A Secret with GIT_ACCESS_TOKEN, or with OCI_USERNAME and OCI_PASSWORD, or with OCI_ACCESS_TOKEN.
+credentialsSecret: ""
+# HOST/PATH prefixes under which a ClusterStack may name a source of its own.
+allowedSources: []
+# A Secret whose key cosign.pub must have signed every release.
+verifyKeySecret: ""
+# Where chart dependencies are fetched from instead, as FROM=TO prefixes.
+chartMirrors: []
+# auto, v1beta1 or v1beta2.
+capiVersion: auto
+resyncPeriod: 5m
+
+extensionConfig:
+  # Registers the runtime hooks. It needs Cluster API's feature RuntimeSDK.
+  enabled: true
+  # v1alpha1 before Cluster API 1.11.
+  version: v1beta2
+webhook:
+  failurePolicy: Fail
+  # For Clusters.
+  namespaceSelector: {}
+  objectSelector: {}
+  # Of the container and of the Service.
+  port: 9443
+  # Of the container. The Service has 443.
+  hookPort: 9442
+  # For an API server that cannot reach pods. Choose free ports here and under `ports`.
+  hostNetwork: false
+  # A Secret with tls.crt, tls.key and ca.crt to serve. By default the operator keeps its own certificate.
+  certSecret: ""
+  # On the webhook configuration, such as cert-manager.io/inject-ca-from beside certSecret.
+  annotations: {}
+ports:
+  metrics: 8080
+  probes: 9440
+
+image:
+  # No image is published; set this to where you pushed yours.
+  repository: localhost/keelson/clusterstack-operator
+  # Defaults to the chart's appVersion.
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# One replica leads. All serve the webhooks and hooks.
+replicaCount: 2
+nameOverride: ""
+fullnameOverride: ""
+
+crds:
+  enabled: true
+  # Deleting a CRD deletes its objects, so Helm, Flux and Argo CD are told to keep them.
+  keep: true
+rbac:
+  create: true
+serviceAccount:
+  create: true
+  name: ""
+  annotations: {}
+
+leaderElection:
+  # Defaults to the release's. Set it to the predecessor's namespace to share its Lease.
+  namespace: ""
+  # Defaults to the predecessor's name. Each scope under `watch` needs its own.
+  id: ""
+# The objects that this release reconciles. The default is all.
+watch:
+  namespaces: []
+  selector: ""
+log:
+  level: info
+  format: json
+
+proxy:
+  https: ""
+  # Include the API server's address or range, unless it is to be reached through the proxy.
+  noProxy: ""
+caBundle:
+  # A ConfigMap of PEM certificates to trust besides the system's.
+  configMap: ""
+
+metrics:
+  # HTTPS, and only for callers bound to the ClusterRole <name>-metrics-reader.
+  secure: false
+serviceMonitor:
+  enabled: false
+  interval: 60s
+  labels: {}
+  # With metrics.secure. The default accepts the operator's self-signed certificate.
+  tlsConfig: {}
+podDisruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+networkPolicy:
+  enabled: false
+  # Peers that may scrape metrics. The default is any.
+  metricsFrom: []
+  # DNS, HTTPS and the API server. Add the port of a proxy, a registry or the workload clusters' API servers.
+  egress:
+    - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}, {port: 443}, {port: 6443}]
+
+resources:
+  requests: {cpu: 10m, memory: 32Mi}
+  # Two helm processes run at a time.
+  limits: {memory: 512Mi}
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+
+nodeSelector: {}
+tolerations: []
+affinity: {}
+topologySpreadConstraints: []
+priorityClassName: ""
+commonLabels: {}
+podLabels: {}
+podAnnotations: {}
+extraArgs: []
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []

@@ -1,0 +1,38 @@
+//! The types of conditions, besides those that every operator has.
+
+use reconcile_core::{CommonStatus, Error};
+
+pub const ASSETS_CLIENT: &str = "AssetsClientAPIAvailable";
+pub const RELEASES_LISTED: &str = "ReleasesSynced";
+pub const RELEASES_SYNCED: &str = "ClusterStackReleasesSynced";
+pub const PROVIDER_RELEASES_SYNCED: &str = "ProviderClusterStackReleasesSynced";
+pub const RELEASE_AVAILABLE: &str = "ClusterStackReleaseAvailable";
+pub const DOWNLOADED: &str = "ClusterStackReleaseDownloaded";
+pub const VERIFIED: &str = "SourceVerified";
+pub const PROVIDER_READY: &str = "ProviderClusterStackReleaseReady";
+pub const APPLIED: &str = "HelmChartApplied";
+pub const CLUSTER_READY: &str = "ClusterReady";
+pub const HOOK_SERVER_READY: &str = "HookServerReady";
+pub const CONFIG_VALIDATED: &str = "ClusterAddonConfigValidated";
+pub const CHART_FOUND: &str = "HelmChartFound";
+pub const TEMPLATED: &str = "HelmChartTemplated";
+pub const EVALUATED: &str = "EvaluatedCEL";
+pub const DELETED: &str = "HelmChartDeleted";
+pub const DRIFTED: &str = "Drifted";
+pub const HEALTHY: &str = "AddonsHealthy";
+
+pub fn succeed(status: &mut CommonStatus, type_: &str) {
+    status.set(type_, true, "Succeeded", "The step has succeeded");
+}
+
+pub fn fail(status: &mut CommonStatus, type_: &str, error: Error) -> Error {
+    status.set(type_, false, error.reason(), error.message());
+    error
+}
+
+/// Has a condition say how a step went.
+pub fn note<T>(status: &mut CommonStatus, type_: &str, result: Result<T, Error>) -> Result<T, Error> {
+    let value = result.map_err(|error| fail(status, type_, error))?;
+    succeed(status, type_);
+    Ok(value)
+}

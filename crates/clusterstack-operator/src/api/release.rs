@@ -1,0 +1,128 @@
+use k8s_openapi::api::core::v1::ObjectReference;
+use kube::CustomResource;
+use reconcile_core::{CommonStatus, Status};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Resource;
+
+/// Where the release comes from, and what it waits for.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[kube(
+    group = "clusterstack.x-k8s.io",
+    version = "v1alpha1",
+    kind = "ClusterStackRelease",
+    shortname = "cskr"
+)]
+#[kube(namespaced, status = "ReleaseStatus", doc = "One release of a cluster stack, and its ClusterClass.")]
+#[kube(printcolumn(name = "K8s Version", type_ = "string", json_path = ".status.kubernetesVersion"))]
+#[kube(printcolumn(name = "Ready", type_ = "boolean", json_path = ".status.ready"))]
+#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[kube(printcolumn(
+    name = "Reason",
+    type_ = "string",
+    json_path = ".status.conditions[?(@.type=='Ready')].reason"
+))]
+#[kube(printcolumn(
+    name = "Message",
+    type_ = "string",
+    json_path = ".status.conditions[?(@.type=='Ready')].message"
+))]
+#[serde(rename_all = "camelCase")]
+pub struct ClusterStackReleaseSpec {
+    /// The provider's object, in this namespace, which must be ready before anything is applied.
+    pub provider_ref: Option<ObjectReference>,
+    #[serde(flatten)]
+    pub supply: Supply,
+}
+
+// What a stack hands down to its releases.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Supply {
+    /// A source other than the operator's own. It must be among the allowed ones.
+    pub source: Option<SourceSpec>,
+    /// Accept only releases that are signed with cosign.
+    pub verify: Option<Verify>,
+    /// Orphan leaves a deleted release's ClusterClass and templates in place.
+    #[serde(default)]
+    pub deletion_policy: DeletionPolicy,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum DeletionPolicy {
+    #[default]
+    Delete,
+    Orphan,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [{"rule": "has(self.oci) != has(self.github)", "message": "set one of oci and github"}]))]
+pub struct SourceSpec {
+    /// An OCI repository, whose tags are the releases.
+    pub oci: Option<OciSpec>,
+    /// A GitHub repository.
+    pub github: Option<GitHubSpec>,
+    /// A Secret here with username and password, token or .dockerconfigjson, and perhaps ca.crt.
+    pub secret_ref: Option<NameRef>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct OciSpec {
+    /// As HOST/PATH.
+    pub repository: String,
+    /// Do without TLS.
+    #[serde(rename = "plainHTTP", default)]
+    pub plain_http: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct GitHubSpec {
+    /// The user or organisation.
+    pub owner: String,
+    /// The repository's name.
+    pub repository: String,
+    /// For GitHub Enterprise Server, such as https://github.example.com/api/v3.
+    #[serde(rename = "apiURL")]
+    pub api_url: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Verify {
+    /// A Secret here whose keys *.pub are PEM public keys. A signature by any of them will do.
+    pub secret_ref: NameRef,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct NameRef {
+    /// The Secret's name.
+    pub name: String,
+}
+
+/// The state that the operator last observed.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ReleaseStatus {
+    #[serde(flatten)]
+    pub common: CommonStatus,
+    /// Whether clusters can use the class.
+    #[serde(default)]
+    pub ready: bool,
+    /// The version that they must have, such as v1.34.3.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub kubernetes_version: String,
+    /// The digest of the first download. Other content is refused from then on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
+    /// The objects of the class chart.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub resources: Vec<Resource>,
+}
+
+impl Status for ReleaseStatus {
+    fn common(&mut self) -> &mut CommonStatus {
+        &mut self.common
+    }
+}

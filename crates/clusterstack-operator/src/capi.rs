@@ -1,0 +1,131 @@
+//! What the operator knows of a Cluster, in either version of Cluster API. No I/O.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::api::{ApiResource, GroupVersionKind};
+use reconcile_core::Key;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::names::ReleaseName;
+
+pub const GROUP: &str = "cluster.x-k8s.io";
+pub const PAUSED: &str = "cluster.x-k8s.io/paused";
+pub const WATCH_FILTER: &str = "cluster.x-k8s.io/watch-filter";
+pub const DELETE_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum VersionChoice {
+    Auto,
+    V1beta1,
+    V1beta2,
+}
+
+impl VersionChoice {
+    /// The best first.
+    pub fn resources(self) -> Vec<ApiResource> {
+        let versions: &[&str] = match self {
+            Self::Auto => &["v1beta1", "v1beta2"],
+            Self::V1beta1 => &["v1beta1"],
+            Self::V1beta2 => &["v1beta2"],
+        };
+        versions
+            .iter()
+            .map(|version| ApiResource::from_gvk(&GroupVersionKind::gvk(GROUP, version, "Cluster")))
+            .collect()
+    }
+}
+
+/// A class that belongs to a cluster stack.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Class {
+    pub namespace: String,
+    pub name: ReleaseName,
+}
+
+impl Class {
+    /// Its ClusterStackRelease.
+    pub fn release(&self) -> Key {
+        Key::new(&self.namespace, &self.name.to_string())
+    }
+}
+
+/// A Cluster whose class belongs to a cluster stack. The operator ignores all others.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cluster {
+    pub key: Key,
+    pub uid: String,
+    pub api_version: String,
+    generation: Option<i64>,
+    pub labels: BTreeMap<String, String>,
+    pub class: Class,
+    pub kubernetes: String,
+    pub is_paused: bool,
+    pub is_deleted: bool,
+    pub has_control_plane: bool,
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+pub fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+pub fn has_condition(object: &Value, type_: &str) -> bool {
+    items(&object["status"]["conditions"])
+        .any(|condition| condition["type"] == type_ && condition["status"] == "True")
+}
+
+impl Cluster {
+    /// The version is told by the shape, since a hook's Cluster may not state it.
+    pub fn new(object: &Value) -> Option<Self> {
+        let (metadata, topology) = (&object["metadata"], &object["spec"]["topology"]);
+        let (class, namespace) = match topology.get("classRef") {
+            Some(reference) => (&reference["name"], &reference["namespace"]),
+            None => (&topology["class"], &topology["classNamespace"]),
+        };
+        let namespace = text(if text(namespace).is_empty() { &metadata["namespace"] } else { namespace });
+        Some(Self {
+            class: Class { namespace: namespace.into(), name: ReleaseName::parse(text(class))? },
+            key: Key::new(text(&metadata["namespace"]), text(&metadata["name"])),
+            uid: text(&metadata["uid"]).into(),
+            api_version: text(&object["apiVersion"]).into(),
+            generation: metadata["generation"].as_i64(),
+            labels: BTreeMap::deserialize(&metadata["labels"]).unwrap_or_default(),
+            kubernetes: text(&topology["version"]).into(),
+            is_paused: object["spec"]["paused"] == true || !metadata["annotations"][PAUSED].is_null(),
+            is_deleted: !metadata["deletionTimestamp"].is_null(),
+            has_control_plane: has_condition(object, "ControlPlaneInitialized"),
+        })
+    }
+
+    pub fn addon(&self) -> Key {
+        Key::new(self.key.namespace(), &format!("cluster-addon-{}", self.key.name()))
+    }
+
+    pub fn as_owner(&self) -> OwnerReference {
+        let (api_version, name, uid) = (self.api_version.clone(), self.key.name().into(), self.uid.clone());
+        OwnerReference { api_version, kind: "Cluster".into(), name, uid, ..OwnerReference::default() }
+    }
+}
+
+/// By group, kind and name, so that a restored owner still matches.
+pub fn is_same_owner(a: &OwnerReference, b: &OwnerReference) -> bool {
+    let identity = |owner: &OwnerReference| {
+        (owner.api_version.split('/').next().map(str::to_owned), owner.kind.clone(), owner.name.clone())
+    };
+    identity(a) == identity(b)
+}
+
+/// `owners` with `owner` in place of any earlier one; `None` if it is there already.
+pub fn with_owner(owners: &[OwnerReference], owner: OwnerReference) -> Option<Vec<OwnerReference>> {
+    if owners.iter().any(|other| other.uid == owner.uid) {
+        return None;
+    }
+    let mut owners: Vec<_> = owners.iter().filter(|other| !is_same_owner(other, &owner)).cloned().collect();
+    owners.push(owner);
+    Some(owners)
+}

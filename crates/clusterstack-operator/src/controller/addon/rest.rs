@@ -1,0 +1,93 @@
+//! Between runs: new values, drift and health.
+
+use std::time::Duration;
+
+use reconcile_core::{Applied, Error};
+
+use super::job::Job;
+use crate::{
+    api::{
+        DriftMode,
+        conditions::{self, succeed},
+    },
+    controller::upkeep::Findings,
+    objects::inventory,
+    server::UNREACHABLE,
+};
+
+const HEALTH_POLL: Duration = Duration::from_secs(30);
+
+impl Job<'_> {
+    pub async fn rest(&mut self) -> Result<Applied, Error> {
+        (self.status.target, self.status.hook, self.status.stages) = (None, None, Vec::new());
+        self.follow_values().await?;
+        self.status.ready = true;
+        succeed(&mut self.status.common, conditions::APPLIED);
+        let mut applied = Applied::ready(
+            "AddonsApplied",
+            format!("The add-ons of {} are applied", self.spec.cluster_stack),
+        );
+        if self.applier.policy.drift == DriftMode::Off {
+            self.status.common.remove(conditions::DRIFTED);
+        } else {
+            if self.checks.time_left(&self.key, self.applier.policy).is_zero() {
+                self.check_drift().await?;
+            }
+            applied = applied.recheck_within(self.checks.time_left(&self.key, self.applier.policy));
+        }
+        let lacks = self.ailments(|_| true).await?;
+        if lacks.is_empty() {
+            succeed(&mut self.status.common, conditions::HEALTHY);
+            return Ok(applied);
+        }
+        self.status.common.set(conditions::HEALTHY, false, "AddonsUnhealthy", &inventory::some_of(&lacks));
+        Ok(applied.recheck_within(HEALTH_POLL))
+    }
+
+    /// A values template may read a status or the time, so its output alone sets nothing off.
+    async fn follow_values(&mut self) -> Result<(), Error> {
+        let recorded = self.status.inputs.clone().unwrap_or_default();
+        if recorded.cluster == self.inputs.digest {
+            return Ok(());
+        }
+        let charts = self.render_all(self.target, "").await?;
+        let is_stale = |stage: &String| {
+            recorded
+                .values
+                .get(stage)
+                .zip(charts.get(stage))
+                .is_some_and(|(values, chart)| *values != chart.values)
+        };
+        let stale: Vec<_> = charts.iter().filter(|(stage, _)| is_stale(stage)).collect();
+        for (stage, chart) in &stale {
+            // Until the pruning has worked too, the chart counts as having no known values.
+            self.status.inputs.get_or_insert_default().cluster.clear();
+            self.note_values(stage, "");
+            self.apply_chart(stage, chart).await?;
+        }
+        self.prune(&charts, |entry| is_stale(&entry.stage)).await?;
+        for (stage, chart) in stale {
+            self.note_values(stage, &chart.values);
+        }
+        self.status.inputs.get_or_insert_default().cluster.clone_from(&self.inputs.digest);
+        Ok(())
+    }
+
+    async fn check_drift(&mut self) -> Result<(), Error> {
+        let mut findings = Findings::default();
+        for (stage, chart) in self.render_all(self.target, "").await? {
+            match self
+                .applier
+                .keep_up(&mut self.status.resources, &chart.manifests, &stage, false, &mut findings)
+                .await
+            {
+                Err(error) if error.reason() == UNREACHABLE => return Err(error),
+                Err(error) => self.applier.journal.pass.warn("DriftNotCorrected", error.message()),
+                Ok(()) => {}
+            }
+        }
+        self.applier.report(&findings, &mut self.status.common);
+        self.checks.note(&self.key, self.applier.policy);
+        Ok(())
+    }
+}

@@ -1,0 +1,76 @@
+//! The first sight of a ClusterAddon: a new one, the predecessor's, or one from a backup.
+
+use reconcile_core::Error;
+use serde_json::json;
+
+use super::job::Job;
+use crate::{
+    api::{FIRST_RUN, Hook, Inputs, Phase, conditions},
+    controller::supply::Obtained,
+    names::ReleaseName,
+    server::UNREACHABLE,
+};
+
+impl Job<'_> {
+    /// Rebuilds the inventory, and writes to none of its objects.
+    pub async fn take_over(&mut self, previous: Option<&Obtained>) -> Result<(), Error> {
+        let mut inputs = Inputs { cluster: self.inputs.digest.clone(), ..Inputs::default() };
+        for entry in &mut self.status.resources {
+            self.applier.place_id(&mut entry.id, &entry.version).await?;
+        }
+        let is_current =
+            ReleaseName::parse(&self.spec.cluster_stack).as_ref() == Some(&self.cluster.class.name);
+        // A render of its own, so that what differs each time is never taken for what was applied.
+        let renders = match previous {
+            _ if is_current => Some(self.render_all(self.target, "inherited").await?),
+            Some(previous) => match self.render_all(previous, "inherited").await {
+                Err(error) if error.reason() == UNREACHABLE => return Err(error),
+                result => result.ok(),
+            },
+            None => None,
+        };
+        if renders.is_none() && !self.spec.cluster_stack.is_empty() {
+            let message = format!(
+                "Release {} cannot be rendered, so the upgrade prunes only what the status lists",
+                self.spec.cluster_stack
+            );
+            self.applier.journal.pass.warn("InventoryIncomplete", message);
+        }
+        for (stage, chart) in renders.into_iter().flatten() {
+            if self.applier.adopt(&mut self.status.resources, &chart.manifests, &stage).await? {
+                inputs.values.insert(stage, chart.values);
+            }
+        }
+        if is_current {
+            self.judge_last_run().await?;
+        }
+        self.status.stages.clear();
+        self.status.inputs = Some(inputs);
+        if !self.applier.journal.is_plan() {
+            self.checks.note(&self.key, self.applier.policy);
+        }
+        Ok(())
+    }
+
+    /// The predecessor recorded a class before it had applied it, and left hooks set after their end.
+    async fn judge_last_run(&mut self) -> Result<(), Error> {
+        let applied = self.status.common.condition(conditions::APPLIED).map(|applied| applied.holds());
+        let is_pending = self.status.stages.iter().any(|stage| stage.phase != Phase::Done);
+        match (applied, Hook::named(&self.spec.hook)) {
+            (Some(true), Some(hook)) if !is_pending && hook != Hook::AfterClusterUpgrade => {
+                self.write_spec(json!({}), json!({"hook": null})).await?
+            }
+            (Some(false), None) => {
+                let was_upgraded = self.annotations.get(FIRST_RUN).is_some_and(|first| first == "upgraded");
+                self.status.hook = Some(if was_upgraded {
+                    Hook::BeforeClusterUpgrade
+                } else {
+                    Hook::AfterControlPlaneInitialized
+                });
+                self.status.target = Some(self.cluster.class.name.class());
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,133 @@
+//! What holds a stage: its conditions, and the health of what it applied.
+
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+use reconcile_core::{Applied, Error};
+
+use super::{
+    job::{Job, Renders},
+    run::renders,
+};
+use crate::{
+    api::{Id, Resource, conditions},
+    controller::applier::Failures,
+    expression,
+    layout::stages::{Stage, Wait},
+    objects::{health, inventory, split_api_version},
+    server::UNREACHABLE,
+};
+
+const QUICK_POLL: Duration = Duration::from_secs(2);
+const SLOW_POLL: Duration = Duration::from_secs(15);
+
+pub struct Obstacle {
+    reason: String,
+    message: String,
+}
+
+impl Job<'_> {
+    /// `when` is Pre or Post. A plan takes every wait to end.
+    pub async fn condition(
+        &mut self,
+        stage: &Stage,
+        wait: Option<&Wait>,
+        when: &str,
+    ) -> Result<Option<Obstacle>, Error> {
+        let Some(wait) = wait.filter(|_| !self.applier.journal.is_plan()) else { return Ok(None) };
+        let Err(cause) = self.evaluate(wait).await? else {
+            conditions::succeed(&mut self.status.common, conditions::EVALUATED);
+            return Ok(None);
+        };
+        let reason = format!("FailedToEvaluate{when}Condition");
+        let message =
+            format!("Stage {} waits for its {}-condition: {cause}", stage.name, when.to_lowercase());
+        self.status.common.set(conditions::EVALUATED, false, &reason, &message);
+        Ok(Some(Obstacle { reason, message }))
+    }
+
+    /// The inner error says why the condition does not hold yet.
+    async fn evaluate(&self, wait: &Wait) -> Result<Result<(), String>, Error> {
+        let (mut objects, mut names) = (Vec::new(), Vec::new());
+        for awaited in &wait.objects {
+            let (group, version) = split_api_version(&awaited.api_version);
+            let mut id = Id {
+                group: group.into(),
+                kind: awaited.kind.clone(),
+                namespace: awaited.namespace.clone(),
+                name: awaited.name.clone(),
+            };
+            self.applier.place_id(&mut id, version).await?;
+            match self.applier.server.get(&id, version).await {
+                Ok(Some((object, _))) => objects.push((awaited.key.clone(), object)),
+                Ok(None) => return Ok(Err(format!("{id} does not exist"))),
+                Err(error) if error.reason() == UNREACHABLE => return Err(error),
+                Err(error) => return Ok(Err(format!("{id} cannot be read: {}", error.message()))),
+            }
+            names.push(id.to_string());
+        }
+        Ok(expression::holds(&wait.conditions, objects)
+            .await
+            .map_err(|cause| format!("{cause} for {}", inventory::some_of(&names))))
+    }
+
+    /// The policy's gate comes after the last stage, since add-ons need each other to start.
+    pub async fn gate(
+        &self,
+        list: &[Stage],
+        index: usize,
+        charts: &Renders,
+    ) -> Result<Option<Obstacle>, Error> {
+        let gates_all = self.applier.policy.waits && index + 1 == list.len();
+        let gated: Vec<_> = list
+            .iter()
+            .enumerate()
+            .filter(|(position, stage)| gates_all || (*position == index && stage.wait_for_healthy))
+            .collect();
+        if self.applier.journal.is_plan() {
+            return Ok(None);
+        }
+        // What is about to be pruned need not be healthy.
+        let is_gated = |entry: &Resource| {
+            gated.iter().any(|(_, stage)| stage.name == entry.stage)
+                && charts.get(&entry.stage).is_some_and(|chart| renders(chart, &entry.id))
+        };
+        let lacks = self.ailments(is_gated).await?;
+        Ok((!lacks.is_empty())
+            .then(|| Obstacle { reason: "AddonsUnhealthy".into(), message: inventory::some_of(&lacks) }))
+    }
+
+    pub async fn ailments(&self, is_meant: impl Fn(&Resource) -> bool) -> Result<Vec<String>, Error> {
+        let mut lacks = Vec::new();
+        for entry in
+            self.status.resources.iter().filter(|entry| health::is_judged(&entry.id) && is_meant(entry))
+        {
+            lacks.extend(
+                match Failures::default()
+                    .sift(&entry.id, self.applier.server.get(&entry.id, &entry.version).await)?
+                {
+                    Some(found) => health::lack(&entry.id, found.as_ref().map(|(live, _)| live)),
+                    None => Some(format!("{} cannot be read", entry.id)),
+                },
+            );
+        }
+        Ok(lacks)
+    }
+
+    pub fn hold(&mut self, index: usize, Obstacle { reason, message }: Obstacle) -> Result<Applied, Error> {
+        self.status.common.set(conditions::APPLIED, false, "ObjectsApplyingOngoing", &message);
+        let since = self.status.stages.get(index).and_then(|stage| stage.since.as_ref());
+        let waited = since
+            .and_then(|since| Duration::try_from(Timestamp::now().duration_since(since.0)).ok())
+            .unwrap_or_default();
+        let (poll, timeout) = ((waited / 4).clamp(QUICK_POLL, SLOW_POLL), self.applier.policy.timeout);
+        if waited > timeout {
+            return Err(Error::stalled(
+                "StageTimedOut",
+                format!("The wait has outlasted {} s. {message}", timeout.as_secs()),
+            )
+            .retry_within(poll));
+        }
+        Ok(Applied::waiting(reason, message).recheck_within(poll))
+    }
+}

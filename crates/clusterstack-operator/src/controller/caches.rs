@@ -1,0 +1,177 @@
+//! What is watched across the whole management cluster, whatever the instance's scope.
+
+use anyhow::Context as _;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::{
+    Api, ResourceExt,
+    api::{ApiResource, DynamicObject, ListParams},
+    core::DeserializeGuard,
+};
+use reconcile_core::{Cache, Error, Key, Lean, Manager, Watch};
+use serde_json::json;
+
+use super::Context;
+use crate::{
+    api::{
+        AddonPolicy, ClusterAddon, ClusterStack, ClusterStackRelease, ClusterStackReleaseSpec, Id, conditions,
+    },
+    capi::Cluster,
+    names::ReleaseName,
+    server::optional,
+};
+
+/// Names the stack that made a release, for when a restore has lost the owner reference.
+pub const STACK: &str = "keelson.dev/cluster-stack";
+
+pub struct Caches {
+    /// Grouped by the release that they use.
+    pub clusters: Cache<Cluster>,
+    /// Those that `--watch-selector` picks.
+    pub own_clusters: Cache<Cluster>,
+    pub policies: Cache<AddonPolicy>,
+    /// Grouped by their stacks.
+    pub releases: Cache<ReleaseView>,
+    /// Grouped by the name of the release that they have applied.
+    pub addons: Cache<AddonView>,
+}
+
+#[derive(PartialEq)]
+pub struct ReleaseView {
+    pub name: ReleaseName,
+    pub uid: String,
+    pub spec: ClusterStackReleaseSpec,
+    pub owners: Vec<OwnerReference>,
+    pub stacks: Vec<Key>,
+    pub is_deleted: bool,
+    pub is_ready: bool,
+    pub reason: String,
+    pub message: String,
+    pub phase: &'static str,
+    pub kubernetes: String,
+    pub digest: Option<String>,
+    pub objects: Vec<Id>,
+}
+
+#[derive(PartialEq)]
+pub struct AddonView {
+    pub cluster: Key,
+    pub owners: Vec<OwnerReference>,
+    pub cluster_uid: Option<String>,
+    applied: Option<String>,
+}
+
+/// The first one decides the release's spec and policy.
+pub fn stacks_of(release: &ClusterStackRelease) -> Vec<Key> {
+    let is_stack = |owner: &&OwnerReference| {
+        owner.kind == "ClusterStack" && owner.api_version.starts_with("clusterstack.x-k8s.io/")
+    };
+    let mut names: Vec<_> =
+        release.owner_references().iter().filter(is_stack).map(|owner| &owner.name).collect();
+    names.extend(release.annotations().get(STACK).filter(|_| names.is_empty()));
+    names.into_iter().map(|name| Key::new(Key::of(release).namespace(), name)).collect()
+}
+
+impl ReleaseView {
+    fn new(release: ClusterStackRelease) -> Option<Self> {
+        let (key, status) = (Key::of(&release), release.status.clone().unwrap_or_default());
+        let owners = release.owner_references().to_vec();
+        let (ready, holds) = (status.common.condition("Ready"), |type_| {
+            status.common.condition(type_).is_some_and(|found| found.holds())
+        });
+        Some(Self {
+            name: ReleaseName::parse(key.name())?,
+            uid: release.uid().unwrap_or_default(),
+            stacks: stacks_of(&release),
+            owners,
+            is_deleted: release.metadata.deletion_timestamp.is_some(),
+            spec: release.spec,
+            is_ready: status.ready,
+            reason: ready.map(|ready| ready.reason.clone()).unwrap_or_default(),
+            message: ready.map(|ready| ready.message.clone()).unwrap_or_default(),
+            phase: match (status.ready, holds(conditions::DOWNLOADED), holds(conditions::PROVIDER_READY)) {
+                (true, ..) => "done",
+                (_, false, _) => "downloading release assets",
+                (.., false) => "provider-specific work",
+                _ => "applying objects",
+            },
+            kubernetes: status.kubernetes_version,
+            digest: status.digest,
+            objects: status.resources.into_iter().map(|entry| entry.id).collect(),
+        })
+    }
+}
+
+impl AddonView {
+    fn new(addon: ClusterAddon) -> Self {
+        Self {
+            cluster: Key::new(
+                Key::of(&addon).namespace(),
+                addon.spec.cluster_ref.name.as_deref().unwrap_or_default(),
+            ),
+            owners: addon.owner_references().to_vec(),
+            applied: ReleaseName::parse(&addon.spec.cluster_stack).map(|name| name.to_string()),
+            cluster_uid: addon.spec.cluster_ref.uid,
+        }
+    }
+}
+
+fn project(object: DynamicObject) -> Option<Cluster> {
+    Cluster::new(&json!(object))
+}
+
+impl Caches {
+    pub fn start(manager: &mut Manager, versions: &[ApiResource]) -> anyhow::Result<Self> {
+        let (client, (best, others)) =
+            (manager.client(), versions.split_first().context("no version of Cluster API is chosen")?);
+        let clusters = || {
+            let watch = Watch::new(Api::all_with(client.clone(), best), best.clone(), project);
+            others.iter().fold(watch, |watch, other| watch.or_version(&other.version))
+        };
+        let all =
+            manager.watch(clusters().group_by_each(|cluster| vec![cluster.class.release().to_string()]));
+        let selected = manager.watched_selector().map(|selector| clusters().labels(selector));
+        let policies = Watch::all(&client, |stack: DeserializeGuard<ClusterStack>| stack.0.ok()?.spec.addons);
+        let releases = Watch::all(&client, |release: DeserializeGuard<ClusterStackRelease>| {
+            ReleaseView::new(release.0.ok()?)
+        });
+        let addons =
+            Watch::all(&client, |addon: DeserializeGuard<ClusterAddon>| addon.0.ok().map(AddonView::new));
+        Ok(Self {
+            own_clusters: selected.map_or_else(|| all.clone(), |watch| manager.watch(watch)),
+            clusters: all,
+            policies: manager.watch(policies),
+            releases: manager
+                .watch(releases.group_by_each(|release| release.stacks.iter().map(Key::to_string).collect())),
+            addons: manager.watch(addons.group_by(|addon| addon.applied.as_deref())),
+        })
+    }
+}
+
+impl Context {
+    /// The Clusters that use any of these releases, as the API server has them now.
+    pub async fn users(&self, releases: &[Key]) -> Result<Vec<Cluster>, Error> {
+        'versions: for resource in &self.cluster_versions {
+            let api = Api::<Lean<DynamicObject>>::all_with(self.client(), resource);
+            let (mut params, mut users) = (ListParams::default().limit(100), Vec::new());
+            loop {
+                let Some(page) = optional(api.list(&params).await)? else { continue 'versions };
+                let clusters = page.items.into_iter().filter_map(|Lean(object)| project(object));
+                users.extend(clusters.filter(|cluster| releases.contains(&cluster.class.release())));
+                params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+                if params.continue_token.is_none() {
+                    return Ok(users);
+                }
+            }
+        }
+        Err(Error::transient(
+            "KubernetesError",
+            "Clusters are not served in a version that the operator uses",
+        ))
+    }
+}
+
+pub fn named(clusters: &[Cluster]) -> String {
+    crate::objects::inventory::some_of(
+        &clusters.iter().map(|cluster| format!("Cluster {}", cluster.key)).collect::<Vec<_>>(),
+    )
+}

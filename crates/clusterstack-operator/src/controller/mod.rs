@@ -1,0 +1,92 @@
+//! The reconcilers, and what they share with the webhooks.
+
+mod addon;
+mod applier;
+pub mod caches;
+pub mod enrolment;
+mod journal;
+mod provider;
+mod release;
+mod stack;
+mod supply;
+mod upkeep;
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use caches::Caches;
+use kube::{Api, Client, api::ApiResource};
+use reconcile_core::{Key, Manager};
+
+use crate::{
+    ClusterStackOperator,
+    capi::WATCH_FILTER,
+    helm::Helm,
+    server::Server,
+    source::{Sources, Store},
+};
+
+/// How soon a failed apply is tried again, at the latest.
+const RETRY: Duration = Duration::from_secs(20);
+
+pub struct Context {
+    pub caches: Caches,
+    /// The management cluster.
+    home: Server,
+    /// The versions of Cluster, the best first.
+    cluster_versions: Vec<ApiResource>,
+    providers: provider::Providers,
+    sources: Sources,
+    store: Store,
+    helm: Helm,
+    resync_period: Duration,
+    /// Those of `--watch-namespace`. Empty stands for all.
+    namespaces: Vec<String>,
+    selector: String,
+}
+
+impl Context {
+    fn client(&self) -> Client {
+        self.home.client.clone()
+    }
+
+    pub fn api<K>(&self, key: &Key) -> Api<K>
+    where
+        K: kube::Resource<DynamicType = (), Scope = kube::core::NamespaceResourceScope>,
+    {
+        Api::namespaced(self.client(), key.namespace())
+    }
+
+    /// The labels that keep an object in the scope of the one that it was made for.
+    fn inherited(&self, labels: &BTreeMap<String, String>) -> BTreeMap<String, String> {
+        let is_selected = |key: &str| self.selector.split(|c| " ,=!()".contains(c)).any(|word| word == key);
+        labels
+            .iter()
+            .filter(|(key, _)| *key == WATCH_FILTER || is_selected(key))
+            .map(|(key, value)| (key.clone(), value.clone()))
+            .collect()
+    }
+}
+
+pub fn register(operator: &ClusterStackOperator, manager: &mut Manager) -> anyhow::Result<Arc<Context>> {
+    let cluster_versions = operator.capi_version.resources();
+    let context = Arc::new(Context {
+        caches: Caches::start(manager, &cluster_versions)?,
+        home: Server::new(manager.client()),
+        cluster_versions,
+        providers: provider::Providers::new(manager.watcher()),
+        sources: Sources::new(operator.sources.clone())?,
+        store: Store::new(operator.resync_period),
+        helm: Helm::new(operator.helm.clone()),
+        resync_period: operator.resync_period,
+        namespaces: manager.watched_namespaces().into(),
+        selector: manager.watched_selector().unwrap_or_default().into(),
+    });
+    manager.reconcile_with(stack::Stacks(context.clone()), operator.clusterstack_concurrency);
+    manager.reconcile_with(release::Releases::new(context.clone()), operator.clusterstackrelease_concurrency);
+    manager.reconcile_with(
+        addon::Addons::new(context.clone(), manager.connector()),
+        operator.clusteraddon_concurrency,
+    );
+    manager.chore(enrolment::Enrolment(context.clone()));
+    Ok(context)
+}

@@ -1,0 +1,317 @@
+//! ClusterStackRelease: its ClusterClass and templates in the management cluster.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use kube::ResourceExt;
+use reconcile_core::{Applied, Cleaned, Error, Key, Pass, PlannedChange, Reconciler};
+
+use super::{
+    Context,
+    applier::{APPLY_FAILED, Applier},
+    caches::{named, stacks_of},
+    journal::Journal,
+    supply::{self, Obtained},
+    upkeep::{Checks, Findings},
+};
+use crate::{
+    api::{
+        ClusterStackRelease, DeletionPolicy, Id, Policy, ReleaseStatus, Resource, Sync,
+        conditions::{self, note},
+    },
+    capi::{self, Class, PAUSED},
+    names::{ReleaseName, plain_kubernetes},
+    objects::{Manifest, inventory, is_labelled, secrets::Secrets},
+    source::UNVERIFIED,
+};
+
+pub struct Releases {
+    context: Arc<Context>,
+    checks: Checks,
+    /// The management cluster's version, and when it was asked for.
+    version: tokio::sync::Mutex<Option<(Instant, String)>>,
+}
+
+impl Reconciler for Releases {
+    type Object = ClusterStackRelease;
+
+    const NAME: &'static str = "clusterstackrelease";
+    const FINALIZER: Option<&'static str> = Some("clusterstackrelease.clusterstack.x-k8s.io");
+    const ALARMS: &'static [&'static str] = &[conditions::DRIFTED];
+    const ALSO_PAUSED_BY: Option<&'static str> = Some(PAUSED);
+
+    async fn apply(
+        &self,
+        release: &ClusterStackRelease,
+        status: &mut ReleaseStatus,
+        pass: &Pass,
+    ) -> Result<Applied, Error> {
+        let period = self.context.resync_period;
+        Ok(self
+            .install(release, status, &Journal::real(pass))
+            .await
+            .map_err(|error| error.retry_within(period))?
+            .recheck_within(period))
+    }
+
+    async fn cleanup(
+        &self,
+        release: &ClusterStackRelease,
+        status: &mut ReleaseStatus,
+        pass: &Pass,
+    ) -> Result<Cleaned, Error> {
+        self.uninstall(release, status, &Journal::real(pass)).await
+    }
+
+    async fn plan(&self, release: &ClusterStackRelease, pass: &Pass) -> Result<Vec<PlannedChange>, Error> {
+        let (journal, mut status) = (Journal::planned(pass), release.status.clone().unwrap_or_default());
+        let result = match release.metadata.deletion_timestamp {
+            Some(_) => self.uninstall(release, &mut status, &journal).await.map(drop),
+            None => self.install(release, &mut status, &journal).await.map(drop),
+        };
+        journal.into_plan(result)
+    }
+
+    fn forget(&self, key: &Key) {
+        self.checks.forget(key);
+    }
+}
+
+/// No entry has a digest until this operator has rendered the chart.
+fn is_inherited(resources: &[Resource]) -> bool {
+    resources.iter().all(|entry| entry.digest.is_empty())
+}
+
+impl Releases {
+    pub fn new(context: Arc<Context>) -> Self {
+        Self { context, checks: Checks::default(), version: tokio::sync::Mutex::default() }
+    }
+
+    async fn obtain(
+        &self,
+        release: &ClusterStackRelease,
+        status: &ReleaseStatus,
+        pass: &Pass,
+    ) -> Result<Obtained, Error> {
+        let key = Key::of(release);
+        let invalid = || {
+            Error::stalled(
+                "InvalidName",
+                "A release's name is PROVIDER-NAME-MAJOR-MINOR-VERSION, such as docker-lab-1-34-v2",
+            )
+        };
+        let class = Class {
+            namespace: key.namespace().into(),
+            name: ReleaseName::parse(key.name()).ok_or_else(invalid)?,
+        };
+        self.context.obtain(pass, &class, &release.spec.supply, status.digest.as_deref()).await
+    }
+
+    async fn render(
+        &self,
+        release: &ClusterStackRelease,
+        obtained: &Obtained,
+        applier: &Applier<'_>,
+        salt: &str,
+    ) -> Result<Vec<Manifest>, Error> {
+        let version = {
+            let mut known = self.version.lock().await;
+            match known.as_ref().filter(|(at, _)| at.elapsed() < self.context.resync_period) {
+                Some((_, version)) => version.clone(),
+                None => known.insert((Instant::now(), self.context.home.version().await?)).1.clone(),
+            }
+        };
+        let (layout, owner) =
+            (&obtained.release.layout, format!("{}{salt}", release.uid().unwrap_or_default()));
+        let rendered =
+            self.context.helm.class(layout, applier.namespace, plain_kubernetes(&version), &owner).await;
+        let mut manifests = rendered.map_err(|fault| Error::transient(APPLY_FAILED, fault))?.to_vec();
+        applier.place(&mut manifests).await?;
+        // A stack's own source is a tenant's, so what it renders stays in the tenant's namespace.
+        let is_confined = release.spec.supply.source.is_some();
+        match manifests.iter().find(|Manifest { id, .. }| {
+            id.namespace != applier.namespace && (is_confined || !id.namespace.is_empty())
+        }) {
+            Some(stray) => Err(Error::stalled(
+                APPLY_FAILED,
+                format!("The class chart's {} is outside namespace {}", stray.id, applier.namespace),
+            )),
+            None => Ok(manifests),
+        }
+    }
+
+    async fn install(
+        &self,
+        release: &ClusterStackRelease,
+        status: &mut ReleaseStatus,
+        journal: &Journal<'_>,
+    ) -> Result<Applied, Error> {
+        let (key, context) = (Key::of(release), &self.context);
+        let stack = stacks_of(release).into_iter().next();
+        let policy = Policy::new(&[stack
+            .and_then(|stack| journal.pass.get(&context.caches.policies, &stack))
+            .as_deref()])?;
+        let applier = Applier {
+            server: &context.home,
+            journal,
+            policy: &policy,
+            namespace: key.namespace(),
+            key: "",
+            secrets: &Secrets::default(),
+        };
+        // First, so that the provider's object goes with a release that is never downloaded.
+        let provider = match &release.spec.provider_ref {
+            Some(reference) => context.await_provider(journal, release, reference).await,
+            None => Ok(()),
+        };
+        let obtained = self.obtain(release, status, journal.pass).await;
+        let obtained = match supply::report(&mut status.common, obtained) {
+            Ok(obtained) => obtained,
+            Err(error)
+                if status.ready
+                    && error.reason() != UNVERIFIED
+                    && self.is_all_there(&applier, &status.resources).await? =>
+            {
+                let message =
+                    format!("The class is in place, though its release cannot be had: {}", error.message());
+                return Ok(Applied::ready("ClassApplied", message)
+                    .recheck_within(error.delay().unwrap_or(Duration::from_secs(60))));
+            }
+            Err(error) => {
+                status.ready = false;
+                return Err(error);
+            }
+        };
+        status.kubernetes_version.clone_from(&obtained.release.layout.kubernetes);
+        status.digest = status.digest.take().or_else(|| obtained.release.digest.clone());
+        if let Err(error) = note(&mut status.common, conditions::PROVIDER_READY, provider) {
+            status.ready = false;
+            return if error.delay().is_some() {
+                Ok(Applied::waiting("ProcessOngoing", error.message()))
+            } else {
+                Err(error)
+            };
+        }
+        let applied = self.apply_class(release, &obtained, &applier, status).await;
+        status.ready = applied.is_ok();
+        note(&mut status.common, conditions::APPLIED, applied)?;
+        let message = format!("Clusters can use the class {}", obtained.release.layout.name.class());
+        Ok(Applied::ready("ClassApplied", message).recheck_within(self.checks.time_left(&key, &policy)))
+    }
+
+    async fn is_all_there(&self, applier: &Applier<'_>, resources: &[Resource]) -> Result<bool, Error> {
+        for entry in resources.iter().filter(|entry| !entry.id.is("batch", &["Job"])) {
+            let mut id = entry.id.clone();
+            id.place(true, applier.namespace);
+            if applier.server.get(&id, &entry.version).await?.is_none() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    async fn apply_class(
+        &self,
+        release: &ClusterStackRelease,
+        obtained: &Obtained,
+        applier: &Applier<'_>,
+        status: &mut ReleaseStatus,
+    ) -> Result<(), Error> {
+        let key = Key::of(release);
+        let is_taken_over = status.ready && is_inherited(&status.resources);
+        if is_taken_over {
+            // A render of its own, so that what differs each time is never taken for what was applied.
+            applier
+                .adopt(
+                    &mut status.resources,
+                    &self.render(release, obtained, applier, "inherited").await?,
+                    "",
+                )
+                .await?;
+        }
+        let manifests = self.render(release, obtained, applier, "").await?;
+        let is_due = |manifest: &&Manifest| {
+            let entry = inventory::find(&status.resources, &manifest.id);
+            entry.is_none_or(|entry| entry.status != Sync::Synced || entry.digest.is_empty())
+        };
+        let due: Vec<_> = manifests.iter().filter(is_due).cloned().collect();
+        if !due.is_empty() {
+            inventory::enter_all(&mut status.resources, &due, "");
+            applier.journal.record(status).await?;
+            applier.apply(&mut status.resources, &due, "").await?;
+        }
+        if is_taken_over || due.len() == manifests.len() {
+            self.checks.note(&key, applier.policy);
+            return Ok(());
+        }
+        let mut findings = Findings::default();
+        let kept = applier.keep_up(&mut status.resources, &manifests, "", true, &mut findings).await;
+        applier.report(&findings, &mut status.common);
+        self.checks.note(&key, applier.policy);
+        kept
+    }
+
+    async fn uninstall(
+        &self,
+        release: &ClusterStackRelease,
+        status: &mut ReleaseStatus,
+        journal: &Journal<'_>,
+    ) -> Result<Cleaned, Error> {
+        let (key, pass, context) = (Key::of(release), journal.pass, &self.context);
+        let is_used = |key: &Key| !pass.group(&context.caches.clusters, &key.to_string()).is_empty();
+        // The cache wakes the pass, and a fresh list decides.
+        is_used(&key);
+        let users = context.users(std::slice::from_ref(&key)).await?;
+        if !users.is_empty() {
+            return Ok(Cleaned::pending("ReleaseInUse", format!("It is used by {}", named(&users)))
+                .recheck_within(context.resync_period));
+        }
+        if release.spec.supply.deletion_policy == DeletionPolicy::Orphan {
+            context.disown_provider(journal, release).await?;
+            return Ok(Cleaned::gone());
+        }
+        let policy = Policy::new(&[])?;
+        let applier = Applier {
+            server: &context.home,
+            journal,
+            policy: &policy,
+            namespace: key.namespace(),
+            key: "",
+            secrets: &Secrets::default(),
+        };
+        // The predecessor's inventory may be incomplete, and a restored one is empty.
+        if is_inherited(&status.resources)
+            && let Ok(obtained) = self.obtain(release, status, pass).await
+            && let Ok(manifests) = self.render(release, &obtained, &applier, "").await
+        {
+            applier.adopt(&mut status.resources, &manifests, "").await?;
+        }
+        let mut others = pass.list(&context.caches.releases);
+        others.retain(|(other, view)| {
+            *other != key
+                && (!view.is_deleted
+                    || view.spec.supply.deletion_policy == DeletionPolicy::Orphan
+                    || is_used(other))
+        });
+        let is_shared = |id: &Id| {
+            let lists_it = |other: &Key, theirs: &Id| {
+                theirs.matches(id)
+                    && (theirs.namespace == id.namespace || other.namespace() == key.namespace())
+            };
+            others.iter().any(|(other, view)| view.objects.iter().any(|theirs| lists_it(other, theirs)))
+        };
+        let doomed = status
+            .resources
+            .iter()
+            .filter(|entry| !is_shared(&entry.id))
+            .map(|entry| (entry.id.clone(), entry.version.clone()));
+        let (classes, rest) = doomed.partition(|(id, _)| id.is(capi::GROUP, &["ClusterClass"]));
+        status.ready = false;
+        for objects in [classes, rest] {
+            applier.remove(&mut status.resources, objects, |_, live| is_labelled(live)).await?;
+        }
+        Ok(Cleaned::gone())
+    }
+}

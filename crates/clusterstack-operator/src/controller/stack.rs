@@ -1,0 +1,316 @@
+//! ClusterStack: keeps one ClusterStackRelease for each release that is wanted or in use.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use kube::{
+    Resource, ResourceExt,
+    api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions},
+};
+use reconcile_core::{Applied, Error, Key, Pass, PlannedChange, Reconciler};
+use serde_json::json;
+
+use super::{
+    Context,
+    caches::{ReleaseView, STACK},
+    journal::Journal,
+    provider::reference_for,
+};
+use crate::{
+    api::{
+        ClusterStack, ClusterStackRelease, ClusterStackReleaseSpec, Id, ReleaseSummary, StackStatus,
+        conditions::{self, note},
+    },
+    capi::{self, PAUSED, is_same_owner, with_owner},
+    names::{ReleaseName, Version},
+    server::{failure, optional},
+    source::{LOCAL_POLL, UNUSABLE},
+    subscription::{Owned, Subscription, surplus},
+};
+
+const WRITE_FAILED: &str = "FailedToCreateOrUpdate";
+
+pub struct Stacks(pub Arc<Context>);
+
+struct Visit<'a> {
+    context: &'a Context,
+    journal: &'a Journal<'a>,
+    stack: &'a ClusterStack,
+    key: Key,
+}
+
+impl Reconciler for Stacks {
+    type Object = ClusterStack;
+
+    const NAME: &'static str = "clusterstack";
+    const ALSO_PAUSED_BY: Option<&'static str> = Some(PAUSED);
+
+    async fn apply(
+        &self,
+        stack: &ClusterStack,
+        status: &mut StackStatus,
+        pass: &Pass,
+    ) -> Result<Applied, Error> {
+        let visit = Visit { context: &self.0, journal: &Journal::real(pass), stack, key: Key::of(stack) };
+        let period = if self.0.sources.is_local() && stack.spec.auto_subscribe {
+            LOCAL_POLL
+        } else {
+            self.0.resync_period
+        };
+        Ok(visit.run(status).await.map_err(|error| error.retry_within(period))?.recheck_within(period))
+    }
+
+    async fn plan(&self, stack: &ClusterStack, pass: &Pass) -> Result<Vec<PlannedChange>, Error> {
+        let journal = Journal::planned(pass);
+        let result = Visit { context: &self.0, journal: &journal, stack, key: Key::of(stack) }
+            .run(&mut StackStatus::default())
+            .await;
+        journal.into_plan(result)
+    }
+}
+
+impl Visit<'_> {
+    fn release_key(&self, name: &ReleaseName) -> Key {
+        Key::new(self.key.namespace(), &name.to_string())
+    }
+
+    async fn run(&self, status: &mut StackStatus) -> Result<Applied, Error> {
+        let subscription =
+            Subscription::new(&self.stack.spec).map_err(|fault| Error::stalled("InvalidSpec", fault))?;
+        let published = self.list(status).await;
+        let wanted = subscription.wanted(published.as_deref().unwrap_or_default());
+        let mut owned = self.journal.pass.group(&self.context.caches.releases, &self.key.to_string());
+        owned.retain(|(_, release)| release.name.stem == subscription.stem);
+        let standing: Vec<_> = owned.iter().map(|(key, release)| self.standing(key, release)).collect();
+        let surplus = if published.is_ok() { surplus(&wanted, &standing) } else { Vec::new() };
+        let staying =
+            standing.iter().map(|release| &release.version).filter(|version| !surplus.contains(version));
+        let kept: BTreeSet<&Version> = wanted.iter().chain(staying).collect();
+
+        let (mut providers, mut releases) = (Ok(()), Ok(()));
+        for name in kept.iter().map(|version| subscription.stem.at((*version).clone())) {
+            let made = match self.stack.spec.provider_ref.as_ref().filter(|_| !self.stack.spec.no_provider) {
+                Some(template) => {
+                    self.context.make_provider_object(self.journal, self.stack, template, &name).await
+                }
+                None => Ok(()),
+            };
+            releases = releases.and(
+                self.keep(&name, made.is_ok())
+                    .await
+                    .map_err(|error| error.context(WRITE_FAILED, format!("Release {name}"))),
+            );
+            providers = providers.and(made);
+        }
+        let doomed: Vec<_> = owned
+            .iter()
+            .filter(|(_, release)| !release.is_deleted && surplus.contains(&&release.name.version))
+            .collect();
+        releases = releases.and(
+            self.drop_releases(&doomed)
+                .await
+                .map_err(|error| error.context(WRITE_FAILED, "Deleting releases")),
+        );
+
+        let progress = self.summarise(&subscription, &kept, &wanted, status);
+        let providers = note(&mut status.common, conditions::PROVIDER_RELEASES_SYNCED, providers);
+        let releases = note(&mut status.common, conditions::RELEASES_SYNCED, releases);
+        published.and(providers).and(releases).map(|()| progress)
+    }
+
+    async fn list(&self, status: &mut StackStatus) -> Result<Arc<[ReleaseName]>, Error> {
+        let listing = async {
+            let source = self.context.source(self.key.namespace(), &self.stack.spec.supply).await?;
+            if !self.stack.spec.auto_subscribe {
+                return Ok(Arc::default());
+            }
+            self.journal.pass.outside(self.context.store.list(&source)).await
+        };
+        let listing: Result<_, Error> = listing.await;
+        let refusal = listing.as_ref().err().filter(|error| error.reason() == UNUSABLE);
+        note(&mut status.common, conditions::ASSETS_CLIENT, refusal.cloned().map_or(Ok(()), Err))?;
+        note(
+            &mut status.common,
+            conditions::RELEASES_LISTED,
+            listing.map_err(|error| error.context("FailedToSync", "Listing releases")),
+        )
+    }
+
+    fn standing(&self, key: &Key, release: &ReleaseView) -> Owned {
+        let (pass, caches) = (self.journal.pass, &self.context.caches);
+        // An add-on does not say in which namespace its class was, so it is taken to be its Cluster's class's.
+        let is_here = |addon: &super::caches::AddonView| {
+            let class =
+                pass.get(&caches.clusters, &addon.cluster).map(|cluster| cluster.class.namespace.clone());
+            addon.cluster.namespace() == key.namespace() || class.as_deref() == Some(key.namespace())
+        };
+        let is_used = !pass.group(&caches.clusters, &key.to_string()).is_empty()
+            || pass.group(&caches.addons, key.name()).iter().any(|(_, addon)| is_here(addon));
+        Owned {
+            version: release.name.version.clone(),
+            is_ready: release.is_ready && !release.is_deleted,
+            has_class: !release.objects.is_empty() && !release.is_deleted,
+            is_used,
+        }
+    }
+
+    fn agrees_with(&self, release: &ReleaseView) -> bool {
+        let (ours, its) = (&self.stack.spec.supply, &release.spec.supply);
+        (&ours.source, &ours.verify) == (&its.source, &its.verify)
+    }
+
+    /// `clusterctl move` pauses a class until the Clusters that use it have arrived too.
+    async fn is_class_paused(&self, name: &ReleaseName) -> Result<bool, Error> {
+        let id = Id {
+            group: capi::GROUP.into(),
+            kind: "ClusterClass".into(),
+            namespace: self.key.namespace().into(),
+            name: name.class(),
+        };
+        let class = self.context.home.get(&id, "").await?;
+        Ok(class.is_some_and(|(class, _)| !class["metadata"]["annotations"][PAUSED].is_null()))
+    }
+
+    /// A release is made only after its provider's object.
+    async fn keep(&self, name: &ReleaseName, may_create: bool) -> Result<(), Error> {
+        let (key, stack) = (self.release_key(name), self.stack);
+        let template = stack.spec.provider_ref.as_ref().filter(|_| !stack.spec.no_provider);
+        let spec = ClusterStackReleaseSpec {
+            provider_ref: template.map(|template| reference_for(template, &key)),
+            supply: stack.spec.supply.clone(),
+        };
+        let (api, owner) =
+            (self.context.api::<ClusterStackRelease>(&key), stack.owner_ref(&()).unwrap_or_default());
+        let Some(present) = self.journal.pass.get(&self.context.caches.releases, &key) else {
+            let mut release = ClusterStackRelease::new(key.name(), spec);
+            *release.labels_mut() = self.context.inherited(stack.labels());
+            release.annotations_mut().insert(STACK.into(), self.key.name().into());
+            release.owner_references_mut().push(owner);
+            if !may_create || self.journal.lists("create", format!("ClusterStackRelease {key}"), "") {
+                return Ok(());
+            }
+            return match api.create(&PostParams::default(), &release).await {
+                Err(kube::Error::Api(status)) if status.code == 409 => Ok(()),
+                result => result.map(drop).map_err(failure),
+            };
+        };
+        let identity = |spec: &ClusterStackReleaseSpec| {
+            spec.provider_ref.as_ref().map(|to| (to.api_version.clone(), to.kind.clone(), to.name.clone()))
+        };
+        let is_ours_to_set = present.stacks.first().is_none_or(|first| *first == self.key);
+        let is_outdated = is_ours_to_set
+            && (present.spec.supply != spec.supply || identity(&present.spec) != identity(&spec));
+        if !is_ours_to_set && !self.agrees_with(&present) {
+            return Err(Error::stalled(
+                WRITE_FAILED,
+                "another ClusterStack has it, with another source or verify",
+            ));
+        }
+        let owners = with_owner(&present.owners, owner);
+        let mut patch = json!({"metadata": {"uid": present.uid}});
+        if let Some(owners) = owners.filter(|_| !present.is_deleted) {
+            patch["metadata"]["ownerReferences"] = json!(owners);
+        } else if !is_outdated {
+            return Ok(());
+        }
+        if is_outdated {
+            // What is unset is written as null, which removes it.
+            patch["spec"] = json!(spec);
+            self.journal.lists(
+                "update",
+                format!("ClusterStackRelease {key}"),
+                "its source, verification, deletion policy or provider",
+            );
+        }
+        if !self.journal.is_plan() {
+            optional(api.patch(key.name(), &PatchParams::default(), &Patch::Merge(patch)).await)?;
+        }
+        Ok(())
+    }
+
+    async fn drop_releases(&self, doomed: &[&(Key, Arc<ReleaseView>)]) -> Result<(), Error> {
+        if doomed.is_empty() {
+            return Ok(());
+        }
+        let users =
+            self.context.users(&doomed.iter().map(|(key, _)| key.clone()).collect::<Vec<_>>()).await?;
+        let us = self.stack.owner_ref(&()).unwrap_or_default();
+        for (key, release) in
+            doomed.iter().filter(|(key, _)| users.iter().all(|cluster| cluster.class.release() != *key))
+        {
+            let api = self.context.api::<ClusterStackRelease>(key);
+            if release.stacks.len() > 1 && !self.journal.is_plan() {
+                let others: Vec<_> =
+                    release.owners.iter().filter(|owner| !is_same_owner(owner, &us)).collect();
+                let patch =
+                    Patch::Merge(json!({"metadata": {"uid": release.uid, "ownerReferences": others}}));
+                optional(api.patch(key.name(), &PatchParams::default(), &patch).await)?;
+            } else if release.stacks.len() == 1
+                && !self.is_class_paused(&release.name).await?
+                && !self.journal.lists(
+                    "delete",
+                    format!("ClusterStackRelease {key}"),
+                    "nothing wants or uses it",
+                )
+            {
+                let this_one = Preconditions { uid: Some(release.uid.clone()), resource_version: None };
+                optional(api.delete(key.name(), &DeleteParams::default().preconditions(this_one)).await)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn summarise(
+        &self,
+        subscription: &Subscription,
+        kept: &BTreeSet<&Version>,
+        wanted: &BTreeSet<Version>,
+        status: &mut StackStatus,
+    ) -> Applied {
+        let view = |version: &Version| {
+            self.journal
+                .pass
+                .get(&self.context.caches.releases, &self.release_key(&subscription.stem.at(version.clone())))
+        };
+        let releases: Vec<_> = kept.iter().map(|version| (*version, view(version))).collect();
+        let ready: Vec<_> = releases
+            .iter()
+            .filter_map(|(_, release)| release.as_ref())
+            .filter(|release| release.is_ready && self.agrees_with(release))
+            .collect();
+        let summary = |(version, release): &(&Version, Option<Arc<ReleaseView>>)| ReleaseSummary {
+            name: version.dashed(),
+            ready: release.as_ref().is_some_and(|release| release.is_ready),
+            message: release.as_ref().map(|release| release.reason.clone()).unwrap_or_default(),
+            phase: release.as_ref().map_or("downloading release assets", |release| release.phase).into(),
+        };
+        status.summary = releases.iter().map(summary).collect();
+        status.usable_versions =
+            ready.iter().map(|release| release.name.version.to_string()).collect::<Vec<_>>().join(", ");
+        status.latest_release = ready
+            .last()
+            .map(|release| format!("{} | {}", release.name.class(), release.kubernetes))
+            .unwrap_or_default();
+        let none = Error::transient("NoReleaseReady", "No release is ready");
+        let is_available =
+            note(&mut status.common, conditions::RELEASE_AVAILABLE, ready.first().ok_or(none)).is_ok();
+        let lacking = releases.iter().find(|(version, release)| {
+            wanted.contains(version) && release.as_ref().is_none_or(|release| !release.is_ready)
+        });
+        match lacking {
+            Some((version, Some(release))) if !release.reason.is_empty() => Applied::waiting(
+                "ReleaseNotReady",
+                format!("Release {version}: {}: {}", release.reason, release.message),
+            ),
+            Some((version, _)) => {
+                Applied::waiting("ReleaseNotReady", format!("Release {version} is being installed"))
+            }
+            None if is_available => {
+                Applied::ready("ReleasesReady", format!("Usable versions: {}", status.usable_versions))
+            }
+            None => Applied::waiting(
+                "NoReleaseFound",
+                format!("spec.versions is empty, and no release of {} is followed", subscription.stem),
+            ),
+        }
+    }
+}

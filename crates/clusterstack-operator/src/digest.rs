@@ -1,0 +1,32 @@
+use aws_lc_rs::{digest, hmac};
+
+/// SHA-256 as OCI and GitHub spell it.
+pub fn spell(digest: digest::Digest) -> String {
+    format!("sha256:{}", hex::encode(digest))
+}
+
+pub fn of(bytes: &[u8]) -> String {
+    spell(digest::digest(&digest::SHA256, bytes))
+}
+
+/// A short mark of several texts. Without `key`, a guess at them cannot be checked against it.
+pub fn keyed<'a>(key: &str, parts: impl IntoIterator<Item = &'a str>) -> String {
+    let mut context = hmac::Context::with_key(&hmac::Key::new(hmac::HMAC_SHA256, key.as_bytes()));
+    for part in parts {
+        context.update(&(part.len() as u64).to_be_bytes());
+        context.update(part.as_bytes());
+    }
+    hex::encode(context.sign()).chars().take(32).collect()
+}
+
+pub fn of_file(path: &std::path::Path) -> std::io::Result<String> {
+    use std::io::BufRead;
+    let (mut file, mut context) =
+        (std::io::BufReader::new(std::fs::File::open(path)?), digest::Context::new(&digest::SHA256));
+    while let chunk @ [_, ..] = file.fill_buf()? {
+        context.update(chunk);
+        let read = chunk.len();
+        file.consume(read);
+    }
+    Ok(spell(context.finish()))
+}

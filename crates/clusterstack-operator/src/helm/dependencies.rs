@@ -1,0 +1,116 @@
+//! Stages that declare dependencies without bundling them.
+
+use std::{
+    ffi::OsStr,
+    fs,
+    path::{Component, Path},
+};
+
+use serde_json::{Map, Value};
+
+use super::{Helm, scratch};
+use crate::{
+    capi::{items, text},
+    layout::read_text,
+    objects::yaml_documents,
+};
+
+/// A chart's manifest, if a dependency that it names is not in its `charts`.
+pub struct Unbundled {
+    file: &'static str,
+    manifest: Value,
+}
+
+impl Unbundled {
+    pub fn of(chart: &Path) -> Result<Option<Self>, String> {
+        let read = |file: &'static str| -> Result<_, String> {
+            let yaml = read_text(&chart.join(file))?.unwrap_or_default();
+            let documents = yaml_documents(&yaml).map_err(|fault| format!("{file} {fault}"))?;
+            Ok((file, documents.into_iter().next().unwrap_or_default()))
+        };
+        // As in helm, the older file's list replaces the newer one's.
+        let (file, manifest) = match read("requirements.yaml")? {
+            (_, manifest) if manifest.as_object().is_none_or(Map::is_empty) => read("Chart.yaml")?,
+            (file, manifest) if manifest.get("dependencies").is_none() => {
+                return Err(format!("{file} has no field dependencies"));
+            }
+            found => found,
+        };
+        let bundled: Vec<_> = fs::read_dir(chart.join("charts"))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.file_name())
+            .collect();
+        let is_bundled = |name: &str| {
+            let is_version =
+                |rest: &str| rest.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit());
+            let mut rests = bundled.iter().filter_map(|file| file.to_str()?.strip_prefix(name));
+            rests.any(|rest| matches!(rest, "" | ".tgz") || rest.strip_prefix('-').is_some_and(is_version))
+        };
+        let is_whole =
+            items(&manifest["dependencies"]).all(|dependency| is_bundled(text(&dependency["name"])));
+        Ok((!is_whole).then_some(Self { file, manifest }))
+    }
+
+    fn repositories(&self) -> impl Iterator<Item = &str> {
+        items(&self.manifest["dependencies"])
+            .map(|dependency| text(&dependency["repository"]))
+            .filter(|url| !url.is_empty())
+    }
+
+    pub fn needs_the_network(&self) -> bool {
+        self.repositories().any(|url| !url.starts_with("file://"))
+    }
+}
+
+/// For a path that starts at a stage's directory, one level below the release's.
+fn stays_in_the_release(path: &str) -> bool {
+    let step = |depth: usize, part| match part {
+        Component::Normal(_) => Some(depth + 1),
+        Component::CurDir => Some(depth),
+        Component::ParentDir => depth.checked_sub(1),
+        _ => None,
+    };
+    Path::new(path).components().try_fold(1, step).is_some()
+}
+
+impl Helm {
+    /// `chart` is a private copy.
+    pub(super) async fn fetch_dependencies(&self, chart: &Path, unbundled: &Unbundled) -> Result<(), String> {
+        if let Some(url) = unbundled
+            .repositories()
+            .find(|url| url.strip_prefix("file://").is_some_and(|path| !stays_in_the_release(path)))
+        {
+            return Err(format!("its dependency at {url} is outside the release"));
+        }
+        let mut manifest = unbundled.manifest.clone();
+        for dependency in manifest.get_mut("dependencies").and_then(Value::as_array_mut).into_iter().flatten()
+        {
+            let url = text(&dependency["repository"]);
+            if let Some(mirrored) =
+                self.mirrors.iter().find_map(|(from, to)| Some(format!("{to}{}", url.strip_prefix(from)?)))
+            {
+                dependency["repository"] = mirrored.into();
+            }
+        }
+        if manifest != unbundled.manifest {
+            fs::write(chart.join(unbundled.file), manifest.to_string()).map_err(|error| error.to_string())?;
+        }
+        let (_turn, home) = (self.downloads.acquire().await, scratch()?);
+        let arguments = [OsStr::new("dependency"), OsStr::new("update"), chart.as_os_str()];
+        self.run(home.path(), &arguments, "")
+            .await
+            .map(drop)
+            .map_err(|fault| format!("its dependencies cannot be fetched: {fault}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_local_dependency_may_be_a_sibling_and_no_further() {
+        let paths = ["../common", "./sub", "../../x", "/etc", "a/../../../x"];
+        assert_eq!(paths.map(super::stays_in_the_release), [true, true, false, false, false]);
+    }
+}

@@ -1,0 +1,120 @@
+//! Installs versioned ClusterClasses, and keeps each cluster's add-ons in step with its class.
+//!
+//! The interface of this crate is its binary: flags, CRDs, hooks and metrics.
+
+mod api;
+mod capi;
+mod controller;
+mod digest;
+mod expression;
+mod helm;
+mod layout;
+mod names;
+mod objects;
+mod render;
+mod runs;
+mod server;
+mod source;
+mod subscription;
+mod webhook;
+
+use std::{num::NonZeroU16, path::PathBuf, time::Duration};
+
+use clap::{Args, FromArgMatches};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use reconcile_core::{GoDuration, LeaseSettings, Manager, Operator, webhook::WebhookFlags};
+
+/// The operator, as its flags configure it.
+#[derive(Args)]
+pub struct ClusterStackOperator {
+    #[command(flatten)]
+    sources: source::SourceFlags,
+    #[command(flatten)]
+    helm: helm::HelmFlags,
+    /// The version of Cluster API to use; auto takes v1beta1 while it is served
+    #[arg(long, default_value = "auto", value_name = "VERSION")]
+    capi_version: capi::VersionChoice,
+    /// Reconcile only objects whose label cluster.x-k8s.io/watch-filter has this value [default: all]
+    #[arg(long, value_name = "VALUE")]
+    watch_filter: Option<String>,
+    /// How often sources are listed, and objects looked at when nothing has changed
+    #[arg(long, default_value = "5m", value_name = "DURATION", value_parser = period)]
+    resync_period: Duration,
+    /// ClusterStacks that are reconciled at once [default: --concurrency]
+    #[arg(long, value_name = "N")]
+    clusterstack_concurrency: Option<NonZeroU16>,
+    /// ClusterStackReleases that are reconciled at once [default: --concurrency]
+    #[arg(long, value_name = "N")]
+    clusterstackrelease_concurrency: Option<NonZeroU16>,
+    /// ClusterAddons that are reconciled at once [default: --concurrency]
+    #[arg(long, value_name = "N")]
+    clusteraddon_concurrency: Option<NonZeroU16>,
+    /// Requests a second to each API server
+    #[arg(long = "qps", default_value = "50", value_name = "N", value_parser = gap)]
+    request_gap: Duration,
+    /// Requests that may go at once before --qps applies
+    #[arg(long, default_value_t = 100, value_name = "N")]
+    burst: u32,
+    /// Port to serve Cluster API's runtime hooks on
+    #[arg(long, default_value_t = 9442, value_name = "PORT")]
+    hook_port: u16,
+    /// Directory whose tls.crt and tls.key, if there, are served on that port instead of the webhooks' certificate
+    #[arg(long, default_value = "/tmp/k8s-hook-server/serving-certs/", value_name = "DIR")]
+    hook_cert_dir: PathBuf,
+    /// The Service, in the operator's namespace, through which webhooks and hooks are called
+    #[arg(long, default_value = "cso-webhook-service", value_name = "NAME")]
+    webhook_service: String,
+    /// The ValidatingWebhookConfiguration whose caBundle the operator keeps
+    #[arg(long, default_value = "cso-validating-webhook-configuration", value_name = "NAME")]
+    webhook_configuration: String,
+    #[command(flatten)]
+    webhooks: WebhookFlags,
+}
+
+fn period(text: &str) -> Result<Duration, String> {
+    let GoDuration(period) = text.parse::<GoDuration>().map_err(|error| error.to_string())?;
+    if period < Duration::from_secs(1) { Err("the least is 1s".into()) } else { Ok(period) }
+}
+
+fn gap(qps: &str) -> Result<Duration, &'static str> {
+    let qps =
+        qps.parse::<f64>().ok().filter(|qps| *qps >= 0.01).ok_or("expected a number of at least 0.01")?;
+    Ok(Duration::from_secs_f64(1.0 / qps))
+}
+
+impl Operator for ClusterStackOperator {
+    const NAME: &'static str = env!("CARGO_PKG_NAME");
+    const VERSION: &'static str = env!("CARGO_PKG_VERSION");
+    const ABOUT: &'static str = env!("CARGO_PKG_DESCRIPTION");
+    const LEASE: LeaseSettings = LeaseSettings::named("clusterstack.x-k8s.io");
+
+    fn crds() -> Vec<CustomResourceDefinition> {
+        api::crds()
+    }
+
+    fn adjust_flags(command: clap::Command) -> clap::Command {
+        command
+            .mut_arg("leader_elect", |arg| arg.default_value("true"))
+            .mut_arg("leader_election_namespace", |arg| arg.visible_alias("leader-elect-namespace"))
+            .mut_arg("health_probe_bind_address", |arg| arg.default_value(":9440"))
+            .mut_arg("namespaces", |arg| arg.visible_alias("namespace"))
+    }
+
+    fn own_command() -> Option<clap::Command> {
+        Some(render::Render::augment_args(clap::Command::new("render")))
+    }
+
+    async fn run_own_command(self, arguments: &clap::ArgMatches) -> anyhow::Result<String> {
+        render::Render::from_arg_matches(arguments)?.run(&helm::Helm::new(self.helm)).await
+    }
+
+    async fn set_up(self, manager: &mut Manager) -> anyhow::Result<()> {
+        manager.limit_rate(self.request_gap, self.burst);
+        if let Some(value) = self.watch_filter.as_ref().filter(|value| !value.is_empty()) {
+            manager.narrow_selector(&format!("{}={value}", capi::WATCH_FILTER));
+        }
+        let context = controller::register(&self, manager)?;
+        webhook::register(self, manager, &context);
+        Ok(())
+    }
+}

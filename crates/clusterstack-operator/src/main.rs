@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    reconcile_core::main::<clusterstack_operator::ClusterStackOperator>()
+}

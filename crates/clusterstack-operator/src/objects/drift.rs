@@ -1,0 +1,85 @@
+//! How a live object differs from what applying its manifest would leave.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use crate::api::{Id, Ignore};
+
+const BOOKKEEPING: [&str; 4] =
+    ["/metadata/managedFields", "/metadata/resourceVersion", "/metadata/generation", "/status"];
+
+/// The paths that may differ; `None` if the whole object may.
+pub fn ignored<'a>(rules: &'a [Ignore], id: &Id) -> Option<Vec<&'a String>> {
+    let fits =
+        |wanted: &Option<String>, actual: &String| wanted.as_ref().is_none_or(|wanted| wanted == actual);
+    let rules = rules.iter().filter(|rule| {
+        rule.kind == id.kind && fits(&rule.name, &id.name) && fits(&rule.namespace, &id.namespace)
+    });
+    rules
+        .map(|rule| (!rule.paths.is_empty()).then_some(&rule.paths))
+        .collect::<Option<Vec<_>>>()
+        .map(|all| all.into_iter().flatten().collect())
+}
+
+/// Gives `body` the live object's values at these paths, so that applying it leaves them alone.
+pub fn spare(mut body: Value, live: &Value, paths: &[&String]) -> Value {
+    for path in paths {
+        match (live.pointer(path), path.rsplit_once('/')) {
+            (Some(value), _) => body.pointer_mut(path).into_iter().for_each(|field| field.clone_from(value)),
+            (None, Some((parent, name))) => {
+                let fields = body.pointer_mut(parent).and_then(Value::as_object_mut);
+                fields.and_then(|fields| fields.remove(&name.replace("~1", "/").replace("~0", "~")));
+            }
+            (None, None) => {}
+        }
+    }
+    body
+}
+
+/// As JSON pointers.
+pub fn differences(live: &Value, applied: &Value) -> Vec<String> {
+    let mut paths = Vec::new();
+    compare(live, applied, "", &mut paths);
+    paths
+}
+
+fn compare(a: &Value, b: &Value, path: &str, paths: &mut Vec<String>) {
+    match (a, b) {
+        _ if a == b || BOOKKEEPING.contains(&path) => {}
+        (Value::Object(these), Value::Object(those)) => {
+            for name in these.keys().chain(those.keys()).collect::<BTreeSet<_>>() {
+                compare(
+                    &a[name],
+                    &b[name],
+                    &format!("{path}/{}", name.replace('~', "~0").replace('/', "~1")),
+                    paths,
+                );
+            }
+        }
+        (Value::Array(these), Value::Array(those)) if these.len() == those.len() => {
+            these
+                .iter()
+                .zip(those)
+                .enumerate()
+                .for_each(|(index, (a, b))| compare(a, b, &format!("{path}/{index}"), paths));
+        }
+        _ => paths.push(path.into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_spared_path_stops_being_a_difference() {
+        let body = json!({"metadata": {"labels": {"a/b": "1"}}, "spec": {"replicas": 1, "list": [{"x": 1}]}});
+        let live = json!({"metadata": {"labels": {}, "generation": 2}, "spec": {"replicas": 3, "list": [{"x": 2}]}, "status": {}});
+        let paths = differences(&live, &body);
+        assert_eq!(paths, ["/metadata/labels/a~1b", "/spec/list/0/x", "/spec/replicas"]);
+        assert_eq!(differences(&live, &spare(body, &live, &[&paths[0], &paths[2]])), ["/spec/list/0/x"]);
+    }
+}

@@ -1,0 +1,197 @@
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use crate::{
+    api::Id,
+    capi::{items, text},
+    names::is_segment,
+};
+
+const LABEL: &str = "clusterstack.x-k8s.io/instance";
+
+/// One object as it is to be applied.
+#[derive(Clone, Debug)]
+pub struct Manifest {
+    pub id: Id,
+    pub version: String,
+    pub is_hook: bool,
+    /// As text, which takes a fraction of the memory of a tree.
+    pub json: Arc<str>,
+}
+
+pub fn split_api_version(api_version: &str) -> (&str, &str) {
+    api_version.split_once('/').unwrap_or(("", api_version))
+}
+
+pub fn is_labelled(object: &Value) -> bool {
+    object["metadata"]["labels"][LABEL] == "owned"
+}
+
+/// Reads YAML 1.1, as Kubernetes does. The error quotes none of the text.
+pub fn yaml_documents(yaml: &str) -> Result<Vec<Value>, String> {
+    let options = serde_saphyr::options! {
+        legacy_octal_numbers: true,
+        duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins,
+        with_snippet: false,
+        budget: serde_saphyr::budget! { max_events: 20_000_000, max_nodes: 10_000_000, max_documents: 20_000, max_depth: 120 },
+    };
+    let documents: Vec<Value> =
+        serde_saphyr::from_multiple_with_options(yaml, options).map_err(|error| match error.location() {
+            Some(location) => format!("is not valid YAML at line {}", location.line()),
+            None => "is not valid YAML".into(),
+        })?;
+    Ok(documents.into_iter().filter(|document| !document.is_null()).map(whole_numbers).collect())
+}
+
+/// Go writes 1e+06, which is how a chart prints a large number, as an integer.
+fn whole_numbers(value: Value) -> Value {
+    match value {
+        Value::Number(number) if number.is_f64() => {
+            let whole = number.as_f64().filter(|float| float.fract() == 0.0 && float.abs() < 9e15);
+            whole.map_or(Value::Number(number), |float| json!(float as i64))
+        }
+        Value::Array(items) => items.into_iter().map(whole_numbers).collect(),
+        Value::Object(fields) => {
+            fields.into_iter().map(|(name, field)| (name, whole_numbers(field))).collect()
+        }
+        other => other,
+    }
+}
+
+fn label(owner: &mut Value) -> Option<()> {
+    let mut field = owner;
+    for name in ["metadata", "labels"] {
+        field = field.as_object_mut()?.entry(name).or_insert(Value::Null);
+        if field.is_null() {
+            *field = json!({});
+        }
+    }
+    field.as_object_mut()?.insert(LABEL.into(), "owned".into());
+    Some(())
+}
+
+impl Manifest {
+    /// Helm's output, in the order in which it is to be applied.
+    pub fn parse_all(yaml: &str) -> Result<Vec<Self>, String> {
+        let mut manifests = Vec::new();
+        for document in yaml_documents(yaml).map_err(|fault| format!("the output {fault}"))? {
+            let is_list = text(&document["kind"]).ends_with("List") && document.get("items").is_some();
+            let objects = if is_list { items(&document["items"]).cloned().collect() } else { vec![document] };
+            for object in objects {
+                manifests.extend(Self::new(object)?);
+            }
+        }
+        manifests.sort_by_key(|manifest| (!manifest.id.is("", &["Namespace"]), !manifest.is_crd()));
+        Ok(manifests)
+    }
+
+    /// `None` for a Helm hook that has no part in installing or upgrading.
+    fn new(mut object: Value) -> Result<Option<Self>, String> {
+        let (metadata, (group, version)) =
+            (&object["metadata"], split_api_version(text(&object["apiVersion"])));
+        let hooks = metadata["annotations"]["helm.sh/hook"].as_str();
+        let is_aside = |event: &str| ["test", "delete", "rollback"].iter().any(|word| event.contains(word));
+        if hooks.is_some_and(|hooks| hooks.split(',').all(is_aside)) {
+            return Ok(None);
+        }
+        let (kind, namespace, name) =
+            (text(&object["kind"]), text(&metadata["namespace"]), text(&metadata["name"]));
+        let is_sound = [kind, version, name].into_iter().all(is_segment)
+            && [group, namespace].into_iter().all(|part| part.is_empty() || is_segment(part));
+        if !is_sound {
+            return Err(format!(
+                "an object of kind {kind:?} lacks a usable apiVersion, kind, name or namespace"
+            ));
+        }
+        let id =
+            Id { group: group.into(), kind: kind.into(), namespace: namespace.into(), name: name.into() };
+        let (version, is_hook) = (version.into(), hooks.is_some());
+        label(&mut object).ok_or_else(|| format!("the labels of {id} are not a map"))?;
+        if id.is("apps", &["Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"])
+            || id.is("batch", &["Job"])
+        {
+            object.pointer_mut("/spec/template").and_then(label);
+        }
+        Ok(Some(Self { id, version, is_hook, json: object.to_string().into() }))
+    }
+
+    pub fn is_crd(&self) -> bool {
+        self.id.is("apiextensions.k8s.io", &["CustomResourceDefinition"])
+    }
+
+    pub fn is_job(&self) -> bool {
+        self.id.is("batch", &["Job"])
+    }
+
+    /// With the namespace that its ID has.
+    pub fn body(&self) -> Value {
+        let mut body: Value = serde_json::from_str(&self.json).unwrap_or_default();
+        if let Some(metadata) = body.get_mut("metadata").and_then(Value::as_object_mut) {
+            metadata.remove("namespace");
+            metadata.extend(
+                (!self.id.namespace.is_empty()).then(|| ("namespace".into(), json!(self.id.namespace))),
+            );
+        }
+        body
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn scalars_read_as_kubernetes_reads_them() {
+        let yaml = "---\n---\n{mode: 0400, a: yes, b: Off, c: 'no', d: 1, d: 2, e: 1e+06, f: 1.5, g: 0x1F, h: '0400', i: 2024-01-01, j: 1.2.3, k: ~}";
+        let expected = json!({
+            "mode": 256, "a": true, "b": false, "c": "no", "d": 2, "e": 1_000_000, "f": 1.5, "g": 31, "h": "0400", "i": "2024-01-01", "j": "1.2.3", "k": null,
+        });
+        assert_eq!(yaml_documents(yaml), Ok(vec![expected]));
+        assert_eq!(
+            yaml_documents("a: &x {b: 1}\nc: {<<: *x, d: 2}").unwrap()[0]["c"],
+            json!({"b": 1, "d": 2})
+        );
+        assert!(yaml_documents("a: b\npassword: [hunter2").is_err_and(|fault| !fault.contains("hunter2")));
+    }
+
+    #[test]
+    fn objects_are_flattened_labelled_and_ordered() {
+        let object = |kind: &str, more: &str| {
+            format!(
+                "{{apiVersion: {kind}, metadata: {{name: x, {more}}}, spec: {{selector: {{}}, template: {{}}}}}}"
+            )
+        };
+        let documents = [
+            object("apps/v1, kind: Deployment", "labels: null"),
+            object("v1, kind: Pod", "annotations: {helm.sh/hook: 'test-success, pre-delete'}"),
+            object("batch/v1, kind: Job", "annotations: {helm.sh/hook: 'post-install,post-rollback'}"),
+            format!(
+                "{{kind: List, items: [{}, {}]}}",
+                object("apiextensions.k8s.io/v1, kind: CustomResourceDefinition", ""),
+                object("v1, kind: Namespace", "")
+            ),
+        ];
+        let manifests = Manifest::parse_all(&documents.join("\n---\n")).unwrap();
+        let kinds: Vec<_> =
+            manifests.iter().map(|manifest| (manifest.id.kind.as_str(), manifest.is_hook)).collect();
+        assert_eq!(
+            kinds,
+            [("Namespace", false), ("CustomResourceDefinition", false), ("Deployment", false), ("Job", true)]
+        );
+        let bodies: Vec<_> = manifests.iter().map(Manifest::body).collect();
+        assert!(bodies.iter().all(|body| is_labelled(body) && body["spec"]["selector"] == json!({})));
+        assert_eq!(
+            Vec::from_iter(bodies.iter().map(|body| is_labelled(&body["spec"]["template"]))),
+            [false, false, true, true]
+        );
+        for bad in [
+            "text",
+            "{apiVersion: v1, kind: Pod}",
+            "{apiVersion: v1, kind: Pod, metadata: {name: ../x}}",
+            &object("v1, kind: Pod", "labels: []"),
+        ] {
+            assert!(Manifest::parse_all(bad).is_err(), "{bad}");
+        }
+    }
+}

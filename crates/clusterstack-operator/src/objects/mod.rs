@@ -1,0 +1,9 @@
+//! Rendered objects, their inventory, and what is judged of live ones. No I/O.
+
+pub mod drift;
+pub mod health;
+pub mod inventory;
+mod manifest;
+pub mod secrets;
+
+pub use manifest::{Manifest, is_labelled, split_api_version, yaml_documents};

@@ -1,0 +1,52 @@
+//! Keeps what a Secret gave to a chart out of the errors that quote it.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use reconcile_core::Error;
+use serde_json::Value;
+
+/// Shorter ones would hide parts of ordinary words.
+const SHORTEST: usize = 4;
+const LONGEST_MESSAGE: usize = 2000;
+
+#[derive(Default)]
+pub struct Secrets(Vec<String>);
+
+impl Secrets {
+    pub fn learn(&mut self, values: &Value) {
+        match values {
+            Value::Array(items) => items.iter().for_each(|item| self.learn(item)),
+            Value::Object(fields) => fields.values().for_each(|field| self.learn(field)),
+            Value::String(text) => {
+                let quoted = values.to_string().trim_matches('"').to_owned();
+                self.0.extend(text.split_whitespace().map(Into::into).chain([
+                    text.clone(),
+                    quoted,
+                    BASE64_STANDARD.encode(text),
+                ]));
+            }
+            Value::Number(number) => self.0.push(number.to_string()),
+            Value::Null | Value::Bool(_) => {}
+        }
+        self.0.retain(|text| text.len() >= SHORTEST);
+        self.0.sort_by_key(|text| std::cmp::Reverse(text.len()));
+    }
+
+    pub fn hide_in(&self, error: Error) -> Error {
+        let message = self
+            .0
+            .iter()
+            .fold(error.message().to_owned(), |message, secret| message.replace(secret, "[hidden]"));
+        let make = if error.is_stalled() { Error::stalled } else { Error::transient };
+        make(error.reason().to_owned(), shortened(message))
+    }
+}
+
+/// The API server quotes a refused field in full, and gives the cause after it.
+fn shortened(message: String) -> String {
+    if message.len() <= LONGEST_MESSAGE {
+        return message;
+    }
+    let head = message.floor_char_boundary(LONGEST_MESSAGE / 2);
+    let tail = message.ceil_char_boundary(message.len() - LONGEST_MESSAGE / 2);
+    format!("{} … {}", &message[..head], &message[tail..])
+}

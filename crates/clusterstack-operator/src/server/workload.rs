@@ -1,0 +1,146 @@
+//! Connections to workload clusters.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use kube::{
+    Config,
+    config::{KubeConfigOptions, Kubeconfig},
+};
+use parking_lot::Mutex;
+use reconcile_core::{Connector, Error, Key};
+use serde_json::Value;
+
+use super::{Server, failure};
+use crate::{
+    api::Id,
+    capi::{items, text},
+    digest,
+    objects::yaml_documents,
+};
+
+const PROBE_TIME: Duration = Duration::from_secs(5);
+/// Each would have the operator run a program, or read a file of its own.
+const FORBIDDEN: [&str; 6] =
+    ["exec", "auth-provider", "tokenFile", "client-certificate", "client-key", "certificate-authority"];
+
+pub struct Workload {
+    pub server: Server,
+    /// Known only to those who can read the cluster, so it serves as the key of digests.
+    pub identity: String,
+    kubeconfig: String,
+}
+
+pub struct Workloads {
+    connector: Connector,
+    /// By ClusterAddon.
+    known: Mutex<HashMap<Key, Arc<Workload>>>,
+}
+
+pub fn not_ready(message: String) -> Error {
+    Error::transient("ControlPlaneNotReady", message).retry_after(Duration::from_secs(10))
+}
+
+/// No error quotes it.
+fn parse(kubeconfig: &[u8]) -> Result<Kubeconfig, String> {
+    let document =
+        yaml_documents(&String::from_utf8_lossy(kubeconfig))?.into_iter().next().unwrap_or_default();
+    let sections = items(&document["users"])
+        .map(|user| &user["user"])
+        .chain(items(&document["clusters"]).map(|cluster| &cluster["cluster"]));
+    for section in sections {
+        if let Some(field) = FORBIDDEN.into_iter().find(|field| !matches!(&section[field], Value::Null)) {
+            return Err(format!("has {field}; only embedded certificates and tokens are accepted"));
+        }
+    }
+    serde_json::from_value(document).map_err(|_| "is not a kubeconfig".into())
+}
+
+impl Workloads {
+    pub fn new(connector: Connector) -> Self {
+        Self { connector, known: Mutex::default() }
+    }
+
+    pub fn forget(&self, addon: &Key) {
+        self.known.lock().remove(addon);
+    }
+
+    /// Succeeds once the cluster says that it is ready. `secret` is where the kubeconfig is from.
+    pub async fn reach(&self, addon: &Key, secret: &Key, kubeconfig: &[u8]) -> Result<Arc<Workload>, Error> {
+        let digest = digest::of(kubeconfig);
+        let known = self.known.lock().get(addon).filter(|workload| workload.kubeconfig == digest).cloned();
+        let unusable = |fault: String| not_ready(format!("The key value of Secret {secret} {fault}"));
+        let server = match &known {
+            Some(workload) => Server::new(workload.server.client.clone()),
+            None => {
+                let config = Config::from_custom_kubeconfig(
+                    parse(kubeconfig).map_err(unusable)?,
+                    &KubeConfigOptions::default(),
+                )
+                .await;
+                let client = config.ok().and_then(|config| self.connector.connect(config, "workload").ok());
+                Server::new(
+                    client.ok_or_else(|| unusable("has no usable context, server or credential".into()))?,
+                )
+            }
+        };
+        let probe = async {
+            let request = http::Request::get("/readyz")
+                .body(Vec::new())
+                .map_err(|error| not_ready(error.to_string()))?;
+            // Whatever answers there is the tenant's choice, so its words are not repeated.
+            server.client.request_text(request).await.map_err(|error| match error {
+                kube::Error::Api(status) => not_ready(format!("it answered {}", status.code)),
+                other => failure(other),
+            })?;
+            if let Some(workload) = known {
+                return Ok(workload);
+            }
+            let namespace = server
+                .get(&Id { kind: "Namespace".into(), name: "kube-system".into(), ..Id::default() }, "v1")
+                .await?;
+            let (namespace, _) =
+                namespace.ok_or_else(|| not_ready("it has no namespace kube-system yet".into()))?;
+            Ok::<_, Error>(Arc::new(Workload {
+                identity: text(&namespace["metadata"]["uid"]).into(),
+                server,
+                kubeconfig: digest,
+            }))
+        };
+        let workload = tokio::time::timeout(PROBE_TIME, probe)
+            .await
+            .unwrap_or_else(|_| Err(not_ready("it does not answer".into())));
+        let workload = workload
+            .map_err(|error| not_ready(format!("The workload cluster is not ready: {}", error.message())))?;
+        self.known.lock().insert(addon.clone(), workload.clone());
+        Ok(workload)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_kubeconfig_can_neither_run_a_program_nor_read_a_file() {
+        let with = |user: &str, cluster: &str| {
+            parse(
+                format!(
+                    "users: [{{name: u, user: {{{user}}}}}]\nclusters: [{{name: c, cluster: {{{cluster}}}}}]"
+                )
+                .as_bytes(),
+            )
+        };
+        assert!(with("token: hunter2", "certificate-authority-data: AA==").is_ok());
+        for user in [
+            "exec: {command: sh}",
+            "auth-provider: {name: gcp}",
+            "tokenFile: /t",
+            "client-key: /k",
+            "client-certificate: /c",
+            "token: [hunter2",
+        ] {
+            assert!(with(user, "").is_err_and(|fault| !fault.contains("hunter2")), "{user}");
+        }
+        assert!(with("", "certificate-authority: /ca").is_err());
+    }
+}

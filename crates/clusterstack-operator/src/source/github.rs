@@ -1,0 +1,199 @@
+//! GitHub's releases.
+
+use std::{
+    path::Path,
+    time::{Duration, SystemTime},
+};
+
+use reconcile_core::{Error, describe, net};
+use reqwest::{Response, StatusCode, header};
+use serde::{Deserialize, de::DeserializeOwned};
+use url::Url;
+
+use super::{
+    Login, Source, absent,
+    download::{Download, needed},
+    refused, unavailable, unusable,
+};
+use crate::names::ReleaseName;
+
+const JSON: &str = "application/vnd.github+json";
+const MOST_PAGES: usize = 200;
+const MOST_REDIRECTS: usize = 5;
+const LARGEST_PAGE: usize = 32 << 20;
+const DOWNLOAD_TIME: Duration = Duration::from_secs(120);
+
+pub struct GitHub<'a> {
+    http: reqwest::Client,
+    repository: &'a Url,
+    login: &'a Login,
+}
+
+/// One page of the list, kept so that the next request for it can be conditional.
+#[derive(Clone, Default)]
+pub struct Page {
+    pub tags: Vec<String>,
+    etag: Option<String>,
+    next: Option<Url>,
+}
+
+fn header<'r>(response: &'r Response, name: &str) -> Option<&'r str> {
+    response.headers().get(name)?.to_str().ok()
+}
+
+/// A download's URL is signed, so it is left out.
+fn broken(error: reqwest::Error) -> Error {
+    unavailable(format!("GitHub cannot be reached: {}", describe(&error.without_url())))
+}
+
+fn next_page(response: &Response) -> Option<Url> {
+    let link = header(response, "link")?.split(',').find(|link| link.contains("rel=\"next\""))?;
+    response.url().join(link.split_once('<')?.1.split_once('>')?.0).ok()
+}
+
+fn throttle(response: &Response) -> Option<Duration> {
+    let seconds = |name| header(response, name)?.parse::<u64>().ok();
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+    let reset = seconds("x-ratelimit-reset").filter(|_| seconds("x-ratelimit-remaining") == Some(0));
+    let usual = (response.status() == StatusCode::TOO_MANY_REQUESTS).then_some(60);
+    let wait = seconds("retry-after").or(reset.map(|reset| reset.saturating_sub(now))).or(usual)?;
+    Some(Duration::from_secs(wait.clamp(1, 3600)))
+}
+
+async fn decode<T: DeserializeOwned>(mut response: Response) -> Result<T, Error> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(broken)?.filter(|_| body.len() <= LARGEST_PAGE) {
+        body.extend(chunk);
+    }
+    serde_json::from_slice(&body)
+        .map_err(|error| unavailable(format!("GitHub's answer cannot be read: {error}")))
+}
+
+impl<'a> GitHub<'a> {
+    pub fn new(source: &'a Source, repository: &'a Url) -> Result<Self, Error> {
+        let build = || {
+            let roots = reqwest::Certificate::from_pem_bundle(&source.ca)?;
+            net::client_for(repository).tls_certs_merge(roots).user_agent(env!("CARGO_PKG_NAME")).build()
+        };
+        let http = build()
+            .map_err(|error| unusable(format!("The source's CA cannot be used: {}", describe(&error))))?;
+        Ok(Self { http, repository, login: &source.login })
+    }
+
+    fn url(&self, path: &str) -> Url {
+        let mut url = self.repository.clone();
+        url.set_path(&format!("{}/{path}", self.repository.path()));
+        url
+    }
+
+    /// The token goes to the API's origin alone, wherever a link or a redirect leads.
+    async fn get(
+        &self,
+        mut url: Url,
+        accept: &str,
+        etag: Option<&str>,
+        what: &str,
+    ) -> Result<Response, Error> {
+        for _ in 0..MOST_REDIRECTS {
+            let is_api = url.origin() == self.repository.origin();
+            let mut request = self.http.get(url).header(header::ACCEPT, accept);
+            if let (true, Login::Token(token) | Login::Basic(_, token)) = (is_api, self.login) {
+                request = request.bearer_auth(token.expose());
+            }
+            if let Some(etag) = etag {
+                request = request.header(header::IF_NONE_MATCH, etag);
+            }
+            let response = if accept == JSON { request } else { request.timeout(DOWNLOAD_TIME) }
+                .send()
+                .await
+                .map_err(broken)?;
+            let status = response.status();
+            let location =
+                header(&response, "location").and_then(|location| response.url().join(location).ok());
+            let answered = format!("GitHub answered {status} for {what} of {}", self.repository.path());
+            url = match (status.as_u16(), location, throttle(&response)) {
+                (200 | 304, ..) => return Ok(response),
+                (300..=399, Some(next), _)
+                    if next.scheme() == "https" || net::is_loopback(self.repository) =>
+                {
+                    next
+                }
+                (403 | 429, _, Some(wait)) => {
+                    return Err(
+                        unavailable(format!("{answered}: the rate limit is used up")).retry_after(wait)
+                    );
+                }
+                (401 | 403, ..) => return Err(refused(format!("{answered}; check the token"))),
+                (404, ..) => return Err(absent(answered)),
+                _ => return Err(unavailable(answered)),
+            };
+        }
+        Err(unavailable(format!("GitHub redirects too often for {what}")))
+    }
+
+    pub async fn list(&self, known: &[Page]) -> Result<Vec<Page>, Error> {
+        #[derive(Deserialize)]
+        struct Listed {
+            tag_name: String,
+            #[serde(default)]
+            draft: bool,
+        }
+        let (mut pages, mut url) = (Vec::new(), self.url("releases"));
+        url.set_query(Some("per_page=100"));
+        while pages.len() < MOST_PAGES {
+            let old = known.get(pages.len());
+            let response =
+                self.get(url, JSON, old.and_then(|page| page.etag.as_deref()), "the releases").await?;
+            let page = match old.filter(|_| response.status() == StatusCode::NOT_MODIFIED) {
+                Some(old) => Page { next: next_page(&response).or(old.next.clone()), ..old.clone() },
+                None => {
+                    let (etag, next) = (header(&response, "etag").map(Into::into), next_page(&response));
+                    let published =
+                        decode::<Vec<Listed>>(response).await?.into_iter().filter(|release| !release.draft);
+                    Page { tags: published.map(|release| release.tag_name).collect(), etag, next }
+                }
+            };
+            let next = page.next.clone();
+            pages.push(page);
+            let Some(next) = next else { return Ok(pages) };
+            url = next;
+        }
+        Err(unavailable("The repository has more than 20,000 releases"))
+    }
+
+    pub async fn fetch(&self, name: &ReleaseName, directory: &Path) -> Result<(), Error> {
+        #[derive(Deserialize)]
+        struct Published {
+            assets: Vec<Asset>,
+        }
+        #[derive(Deserialize)]
+        struct Asset {
+            id: u64,
+            name: String,
+            state: String,
+            size: u64,
+            digest: Option<String>,
+        }
+        let response = self
+            .get(self.url(&format!("releases/tags/{name}")), JSON, None, &format!("release {name}"))
+            .await?;
+        let uploaded =
+            decode::<Published>(response).await?.assets.into_iter().filter(|asset| asset.state == "uploaded");
+        for (file, asset) in needed(uploaded.map(|asset| (asset.name.clone(), asset.size, asset)))? {
+            let mut response = self
+                .get(
+                    self.url(&format!("releases/assets/{}", asset.id)),
+                    "application/octet-stream",
+                    None,
+                    &file,
+                )
+                .await?;
+            let mut download = Download::start(directory, &file)?;
+            while let Some(chunk) = response.chunk().await.map_err(broken)? {
+                download.add(&chunk)?;
+            }
+            download.finish(asset.digest.as_deref())?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,239 @@
+//! From flags, variables and Secrets to a [`Source`].
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use anyhow::Context;
+use base64::{Engine, prelude::BASE64_STANDARD};
+use reconcile_core::{Error, net};
+use serde_json::Value;
+use url::Url;
+
+use super::{Login, Origin, Source, signature::Keys, unusable};
+use crate::{api::SourceSpec, capi::text, digest};
+
+/// A Secret's.
+pub type Data = BTreeMap<String, Vec<u8>>;
+
+const GITHUB: &str = "https://api.github.com";
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Kind {
+    Github,
+    Oci,
+}
+
+#[derive(Clone, clap::Args)]
+pub struct SourceFlags {
+    /// github (GIT_PROVIDER, GIT_ORG_NAME, GIT_REPOSITORY_NAME, GIT_ACCESS_TOKEN) or oci (OCI_REGISTRY, OCI_REPOSITORY, OCI_USERNAME, OCI_PASSWORD, OCI_ACCESS_TOKEN)
+    #[arg(long, default_value = "github", value_name = "KIND")]
+    source: Kind,
+    /// Take releases from RELEASE_DIR/cluster-stacks alone
+    #[arg(long, default_value_t = false)]
+    pub local: bool,
+    /// Where releases are kept
+    #[arg(long, default_value = "/tmp/downloads/", value_name = "DIR")]
+    release_dir: PathBuf,
+    /// GitHub's API
+    #[arg(long, default_value = GITHUB, value_name = "URL")]
+    github_api_url: String,
+    /// Reach OCI_REPOSITORY without TLS
+    #[arg(long, default_value_t = false)]
+    oci_plain_http: bool,
+    /// PEM certificates to trust for sources, besides the system's [default: none]
+    #[arg(long, value_name = "FILE")]
+    source_ca_file: Option<PathBuf>,
+    /// HOST/PATH prefixes under which a ClusterStack may name a source of its own; repeatable [default: none]
+    #[arg(long, value_delimiter = ',', value_name = "PREFIX")]
+    allowed_sources: Vec<String>,
+    /// PEM public keys, one of which must have signed every release [default: none]
+    #[arg(long, value_name = "FILE")]
+    verify_key_file: Option<PathBuf>,
+}
+
+pub struct Sources {
+    flags: SourceFlags,
+    ca: Vec<u8>,
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+fn required(name: &str) -> Result<String, Error> {
+    variable(name).ok_or_else(|| unusable(format!("Set the variable {name} on the operator")))
+}
+
+fn is_plain(segment: &str) -> bool {
+    !matches!(segment, "" | "." | "..")
+        && segment.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+}
+
+/// Also returns it as `HOST/PATH`.
+fn github(api: &str, owner: &str, repository: &str) -> Result<(Origin, String), Error> {
+    let is_api = |url: &Url| {
+        (url.scheme() == "https" || net::is_loopback(url))
+            && matches!(url.path().trim_end_matches('/'), "" | "/api/v3")
+            && (url.query(), url.fragment(), url.username()) == (None, None, "")
+    };
+    let url = Url::parse(api).ok().filter(is_api);
+    let mut url = url.ok_or_else(|| unusable("GitHub's API must be https://HOST or https://HOST/api/v3"))?;
+    if !is_plain(owner) || !is_plain(repository) {
+        return Err(unusable(format!("{owner:?} and {repository:?} are not an owner and a repository")));
+    }
+    let host = if url.authority() == "api.github.com" { "github.com" } else { url.authority() };
+    let place = format!("{host}/{owner}/{repository}");
+    url.set_path(&format!("{}/repos/{owner}/{repository}", url.path().trim_end_matches('/')));
+    Ok((Origin::GitHub(url), place))
+}
+
+fn oci(place: &str, plain_http: bool) -> Result<(Origin, &str), Error> {
+    let parts =
+        place.split_once('/').filter(|(host, path)| host.split(':').chain(path.split('/')).all(is_plain));
+    let (registry, repository) =
+        parts.ok_or_else(|| unusable(format!("The repository {place:?} is not HOST/PATH")))?;
+    Ok((Origin::Oci { registry: registry.into(), repository: repository.into(), plain_http }, registry))
+}
+
+fn host_of(address: &str) -> &str {
+    address.rsplit("://").next().and_then(|rest| rest.split('/').next()).unwrap_or_default()
+}
+
+fn is_under(place: &str, prefix: &str) -> bool {
+    let prefix = prefix.trim().trim_end_matches('/');
+    !prefix.is_empty()
+        && place.strip_prefix(prefix).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+fn docker_login(config: &[u8], host: &str) -> Option<Login> {
+    let config: Value = serde_json::from_slice(config).ok()?;
+    let is_meant =
+        |address: &str| host_of(address).trim_start_matches("index.") == host.trim_start_matches("index.");
+    let (_, entry) = config["auths"].as_object()?.iter().find(|(address, _)| is_meant(address))?;
+    let pair = BASE64_STANDARD
+        .decode(text(&entry["auth"]))
+        .ok()
+        .and_then(|pair| String::from_utf8(pair).ok())
+        .unwrap_or_default();
+    let (user, password) =
+        pair.split_once(':').unwrap_or((text(&entry["username"]), text(&entry["password"])));
+    Some(Login::Basic(user.into(), password.into()))
+}
+
+impl Sources {
+    pub fn new(mut flags: SourceFlags) -> anyhow::Result<Self> {
+        flags.release_dir = std::path::absolute(&flags.release_dir)?;
+        let read = |file| std::fs::read(file).context("--source-ca-file cannot be read");
+        Ok(Self { ca: flags.source_ca_file.as_ref().map(read).transpose()?.unwrap_or_default(), flags })
+    }
+
+    pub fn is_local(&self) -> bool {
+        self.flags.local
+    }
+
+    /// The operator's own.
+    pub fn usual(&self) -> Result<Source, Error> {
+        let (origin, login) = match self.flags.source {
+            _ if self.flags.local => (Origin::Local, Login::Anonymous),
+            Kind::Github => {
+                if required("GIT_PROVIDER")? != "github" {
+                    return Err(unusable("The variable GIT_PROVIDER must be github"));
+                }
+                let (origin, _) = github(
+                    &self.flags.github_api_url,
+                    &required("GIT_ORG_NAME")?,
+                    &required("GIT_REPOSITORY_NAME")?,
+                )?;
+                (
+                    origin,
+                    variable("GIT_ACCESS_TOKEN").map_or(Login::Anonymous, |token| Login::Token(token.into())),
+                )
+            }
+            Kind::Oci => {
+                let (trusted, place) = (required("OCI_REGISTRY")?, required("OCI_REPOSITORY")?);
+                let (origin, host) = oci(&place, self.flags.oci_plain_http)?;
+                let login = match (
+                    variable("OCI_ACCESS_TOKEN"),
+                    variable("OCI_USERNAME"),
+                    variable("OCI_PASSWORD"),
+                ) {
+                    _ if host != host_of(&trusted) => Login::Anonymous,
+                    (Some(token), ..) => Login::Token(BASE64_STANDARD.encode(token).into()),
+                    (None, Some(user), Some(password)) => Login::Basic(user, password.into()),
+                    _ => Login::Anonymous,
+                };
+                (origin, login)
+            }
+        };
+        Ok(Source { origin, login, ca: self.ca.clone(), home: self.flags.release_dir.join("cluster-stacks") })
+    }
+
+    /// Where a stack's own source is, as `HOST/PATH`, if it may be used.
+    fn locate(&self, spec: &SourceSpec) -> Result<(Origin, String), Error> {
+        let (origin, place) = match (&spec.oci, &spec.github) {
+            (Some(spec), None) => (oci(&spec.repository, spec.plain_http)?.0, spec.repository.clone()),
+            (None, Some(spec)) => {
+                github(spec.api_url.as_deref().unwrap_or(GITHUB), &spec.owner, &spec.repository)?
+            }
+            _ => return Err(unusable("spec.source needs one of oci and github")),
+        };
+        if self.flags.local || !self.flags.allowed_sources.iter().any(|prefix| is_under(&place, prefix)) {
+            return Err(unusable(format!("{place} is not under the operator's --allowed-sources")));
+        }
+        Ok((origin, place))
+    }
+
+    /// A stack's own. What one namespace has fetched is never shown to another.
+    pub fn own(&self, spec: &SourceSpec, namespace: &str, secret: &Data) -> Result<Source, Error> {
+        let (origin, place) = self.locate(spec)?;
+        let entry = |key: &str| secret.get(key).map(|bytes| String::from_utf8_lossy(bytes).trim().to_owned());
+        let login =
+            match (entry("token"), entry("username").zip(entry("password")), secret.get(".dockerconfigjson"))
+            {
+                (Some(token), ..) => Login::Token(token.into()),
+                (_, Some((user, password)), _) => Login::Basic(user, password.into()),
+                (.., Some(config)) => docker_login(config, host_of(&place)).ok_or_else(|| {
+                    unusable(format!("The Secret's .dockerconfigjson has nothing for {}", host_of(&place)))
+                })?,
+                _ => Login::Anonymous,
+            };
+        let ca = [&self.ca[..], b"\n", secret.get("ca.crt").map_or(&[], Vec::as_slice)].concat();
+        Ok(Source {
+            origin,
+            login,
+            ca,
+            home: self.flags.release_dir.join("sources").join(digest::keyed(namespace, [&*place])),
+        })
+    }
+
+    /// Read at each use, so that a rotated file takes effect.
+    pub fn keys(&self) -> Result<Option<Keys>, Error> {
+        let Some(file) = &self.flags.verify_key_file else { return Ok(None) };
+        let pem = std::fs::read(file)
+            .map_err(|error| unusable(format!("--verify-key-file cannot be read: {error}")))?;
+        Keys::parse("--verify-key-file", &pem).map(Some)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_source_is_allowed_by_whole_segments_of_a_plain_address() {
+        let allowed = |place: &str| oci(place, false).is_ok() && is_under(place, "r.example:5000/team/");
+        assert!(allowed("r.example:5000/team") && allowed("r.example:5000/team/x"));
+        for place in [
+            "r.example:5000/teams",
+            "r.example:5000/team/../other",
+            "r.example:5000/team/%2e%2e",
+            "x@r.example:5000/team",
+        ] {
+            assert!(!allowed(place), "{place}");
+        }
+        assert!(!is_under("/x", ""));
+        assert_eq!(github(GITHUB, "org", "repo").unwrap().1, "github.com/org/repo");
+        for api in ["http://ghe.example", "https://ghe.example/api/v3/repos/other", "https://a@ghe.example"] {
+            assert!(github(api, "org", "repo").is_err(), "{api}");
+        }
+    }
+}

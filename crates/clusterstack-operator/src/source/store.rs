@@ -1,0 +1,281 @@
+//! Listings and releases, fetched once for all who need them.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use parking_lot::Mutex;
+use reconcile_core::Error;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    LOCAL_POLL, Origin, Source, absent,
+    download::disk_failure,
+    github::{GitHub, Page},
+    oci::Registry,
+    signature::Keys,
+    unavailable,
+};
+use crate::{
+    digest,
+    helm::Unpacked,
+    layout::{self, Layout},
+    names::ReleaseName,
+};
+
+const RECEIPT: &str = ".receipt.json";
+/// Long enough for those who waited for one attempt to share its failure.
+const FAILURE_LIFETIME: Duration = Duration::from_secs(2);
+const TIME_LIMIT: Duration = Duration::from_secs(180);
+
+pub struct Release {
+    pub layout: Layout,
+    pub unpacked: Unpacked,
+    /// The source's; `None` under `--local`, whose files may be edited.
+    pub digest: Option<String>,
+}
+
+/// Written with the files, so a directory that lacks it is not a finished download.
+#[derive(Default, Deserialize, Serialize)]
+struct Receipt {
+    digest: String,
+    /// Of the files as they were stored.
+    files: String,
+    /// The fingerprints of the keys that have accepted it.
+    accepted: BTreeSet<String>,
+}
+
+struct Slot<T> {
+    value: T,
+    used: Instant,
+    failure: Option<(Instant, Error)>,
+}
+
+type Slots<T> = Mutex<HashMap<PathBuf, Arc<tokio::sync::Mutex<Slot<T>>>>>;
+
+#[derive(Default)]
+struct Listing {
+    names: Option<(Instant, Arc<[ReleaseName]>)>,
+    pages: Vec<Page>,
+}
+
+pub struct Store {
+    resync_period: Duration,
+    listings: Slots<Listing>,
+    releases: Slots<Option<(Arc<Release>, Receipt)>>,
+}
+
+impl<T> Slot<T> {
+    /// Fails as the last attempt did, while that stands.
+    fn enter(&mut self) -> Result<(), Error> {
+        self.used = Instant::now();
+        self.failure
+            .as_ref()
+            .filter(|(until, _)| self.used < *until)
+            .map_or(Ok(()), |(_, error)| Err(error.clone()))
+    }
+
+    fn remember<V>(&mut self, result: Result<V, Error>) -> Result<V, Error> {
+        let until = |error: &Error| Instant::now() + error.delay().unwrap_or(FAILURE_LIFETIME);
+        // Another asker may have other keys.
+        let shared = result.as_ref().err().filter(|error| error.reason() != super::UNVERIFIED);
+        self.failure = shared.map(|error| (until(error), error.clone()));
+        result
+    }
+}
+
+async fn in_time<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+    tokio::time::timeout(TIME_LIMIT, Box::pin(work))
+        .await
+        .unwrap_or_else(|_| Err(unavailable("The source took more than 3 minutes")))
+}
+
+async fn read(directory: &Path, name: &ReleaseName) -> Result<Layout, Error> {
+    let (directory, name) = (directory.to_owned(), name.clone());
+    tokio::task::spawn_blocking(move || Layout::read(&directory, Some(&name)))
+        .await
+        .map_err(|error| unavailable(error.to_string()))?
+}
+
+impl Receipt {
+    fn of(directory: &Path) -> Option<Self> {
+        serde_json::from_slice(&fs::read(directory.join(RECEIPT)).ok()?).ok()
+    }
+
+    fn write(&self, directory: &Path) -> Result<(), Error> {
+        fs::write(directory.join(RECEIPT), serde_json::json!(self).to_string()).map_err(disk_failure)
+    }
+}
+
+impl Store {
+    pub fn new(resync_period: Duration) -> Self {
+        Self { resync_period, listings: Mutex::default(), releases: Mutex::default() }
+    }
+
+    /// Also forgets what nobody has used for a long time, and returns where that was.
+    fn slot<T: Default>(
+        &self,
+        slots: &Slots<T>,
+        key: &Path,
+    ) -> (Arc<tokio::sync::Mutex<Slot<T>>>, Vec<PathBuf>) {
+        let (mut slots, lifetime) =
+            (slots.lock(), self.resync_period.saturating_mul(3).max(Duration::from_secs(3600)));
+        let new = || {
+            Arc::new(tokio::sync::Mutex::new(Slot {
+                value: T::default(),
+                used: Instant::now(),
+                failure: None,
+            }))
+        };
+        let slot = slots.entry(key.into()).or_insert_with(new).clone();
+        let forgotten = slots.extract_if(|_, slot| {
+            Arc::strong_count(slot) == 1 && slot.try_lock().is_ok_and(|slot| slot.used.elapsed() > lifetime)
+        });
+        (slot, forgotten.map(|(key, _)| key).collect())
+    }
+
+    /// Tags that are not releases' names are left out.
+    pub async fn list(&self, source: &Source) -> Result<Arc<[ReleaseName]>, Error> {
+        let (slot, _) = self.slot(&self.listings, &source.home);
+        let mut slot = slot.lock().await;
+        slot.enter()?;
+        if let Some((_, names)) =
+            slot.value.names.as_ref().filter(|(at, _)| at.elapsed() < self.resync_period.mul_f64(0.9))
+        {
+            return Ok(names.clone());
+        }
+        let pages = &mut slot.value.pages;
+        let tags = in_time(async {
+            match &source.origin {
+                Origin::Local => {
+                    let entries = fs::read_dir(&source.home).map_err(|error| {
+                        unavailable(format!("{} cannot be read: {error}", source.home.display()))
+                    })?;
+                    Ok(entries.flatten().filter_map(|entry| entry.file_name().into_string().ok()).collect())
+                }
+                Origin::GitHub(repository) => {
+                    *pages = GitHub::new(source, repository)?.list(pages).await?;
+                    Ok(pages.iter().flat_map(|page| page.tags.clone()).collect())
+                }
+                Origin::Oci { .. } => Registry::new(source)?.tags().await,
+            }
+        });
+        let tags: Result<Vec<String>, _> = tags.await;
+        let names: Arc<[_]> = slot
+            .remember(tags)?
+            .iter()
+            .filter_map(|tag| ReleaseName::parse(tag).filter(|name| name.to_string() == *tag))
+            .collect();
+        slot.value.names = (!source.is_local()).then(|| (Instant::now(), names.clone()));
+        Ok(names)
+    }
+
+    pub async fn release(
+        &self,
+        source: &Source,
+        name: &ReleaseName,
+        pinned: Option<&str>,
+        keys: &[Keys],
+    ) -> Result<Arc<Release>, Error> {
+        let mut directory = source.home.join(name.to_string());
+        let differs = |pinned: &&str| {
+            !source.is_local() && Receipt::of(&directory).is_some_and(|receipt| receipt.digest != *pinned)
+        };
+        if let Some(pinned) = pinned.filter(differs) {
+            // Two namespaces have pinned different contents of one tag.
+            directory = source.home.join(format!(".{name}-{}", digest::keyed("", [pinned])));
+        }
+        let (slot, forgotten) = self.slot(&self.releases, &directory);
+        forgotten
+            .iter()
+            .filter(|_| !source.is_local())
+            .for_each(|directory| drop(fs::remove_dir_all(directory)));
+        let mut slot = slot.lock().await;
+        if source.is_local() {
+            slot.used = Instant::now();
+            return Self::read_local(&mut slot.value, source, &directory, name, keys)
+                .await
+                .map_err(|error| error.retry_within(LOCAL_POLL));
+        }
+        slot.value.take_if(|(release, _)| {
+            !release.layout.class_chart.is_file() || !release.layout.addon_archive.is_file()
+        });
+        if slot.value.is_none() {
+            slot.enter()?;
+            let loaded = in_time(Self::load(source, &directory, name, pinned, keys)).await;
+            slot.value = Some(slot.remember(loaded)?);
+        }
+        slot.used = Instant::now();
+        let (release, receipt) =
+            slot.value.as_mut().ok_or_else(|| unavailable("The release is not loaded"))?;
+        if pinned.is_some_and(|pinned| pinned != receipt.digest) {
+            return Err(Error::outdated("Another content of the release has just been fetched"));
+        }
+        if keys.iter().any(|keys| !receipt.accepted.contains(&keys.fingerprint)) {
+            in_time(async { Registry::new(source)?.verify(name, &receipt.digest, keys).await }).await?;
+            receipt.accepted.extend(keys.iter().map(|keys| keys.fingerprint.clone()));
+            receipt.write(&directory)?;
+        }
+        Ok(release.clone())
+    }
+
+    async fn read_local(
+        known: &mut Option<(Arc<Release>, Receipt)>,
+        source: &Source,
+        directory: &Path,
+        name: &ReleaseName,
+        keys: &[Keys],
+    ) -> Result<Arc<Release>, Error> {
+        if !keys.is_empty() {
+            Registry::new(source)?;
+        }
+        if !directory.is_dir() {
+            return Err(absent(format!("{} does not exist", directory.display())));
+        }
+        let digest = layout::digest_files(directory)?;
+        if let Some((release, _)) = known.as_ref().filter(|(release, _)| release.layout.digest == digest) {
+            return Ok(release.clone());
+        }
+        let release =
+            Release { layout: read(directory, name).await?, unpacked: Unpacked::default(), digest: None };
+        Ok(known.insert((Arc::new(release), Receipt::default())).0.clone())
+    }
+
+    async fn load(
+        source: &Source,
+        directory: &Path,
+        name: &ReleaseName,
+        pinned: Option<&str>,
+        keys: &[Keys],
+    ) -> Result<(Arc<Release>, Receipt), Error> {
+        let is_intact =
+            |receipt: &Receipt| layout::digest_files(directory).is_ok_and(|files| files == receipt.files);
+        let receipt = match Receipt::of(directory).filter(is_intact) {
+            Some(receipt) => receipt,
+            None => {
+                fs::create_dir_all(&source.home).map_err(disk_failure)?;
+                let draft = tempfile::Builder::new()
+                    .prefix(".draft-")
+                    .tempdir_in(&source.home)
+                    .map_err(disk_failure)?;
+                let digest = source.fetch(name, pinned, keys, draft.path()).await?;
+                let accepted = keys.iter().map(|keys| keys.fingerprint.clone()).collect();
+                let receipt = Receipt { digest, files: read(draft.path(), name).await?.digest, accepted };
+                receipt.write(draft.path())?;
+                drop(fs::remove_dir_all(directory));
+                fs::rename(draft.path(), directory).map_err(disk_failure)?;
+                receipt
+            }
+        };
+        let release = Release {
+            layout: read(directory, name).await?,
+            unpacked: Unpacked::default(),
+            digest: Some(receipt.digest.clone()),
+        };
+        Ok((Arc::new(release), receipt))
+    }
+}

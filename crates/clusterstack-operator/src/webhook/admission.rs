@@ -1,0 +1,119 @@
+use std::sync::Arc;
+
+use kube::{
+    ResourceExt,
+    core::{
+        DynamicObject,
+        admission::{AdmissionRequest, AdmissionResponse, Operation},
+    },
+};
+use reconcile_core::{Key, webhook::Webhooks};
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+use super::rules;
+use crate::{
+    api::{ClusterAddon, ClusterStack},
+    capi::{Cluster, DELETE_FOR_MOVE},
+    controller::{Context, caches::named},
+};
+
+type Request = AdmissionRequest<DynamicObject>;
+/// A refusal, or else perhaps a warning.
+type Ruling = Result<Option<String>, String>;
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Cluster,
+    Stack,
+    Release,
+    Addon,
+}
+
+const PATHS: [(&str, Kind); 5] = [
+    ("/validate-cluster-x-k8s-io-v1beta1-cluster", Kind::Cluster),
+    ("/validate-cluster-x-k8s-io-v1beta2-cluster", Kind::Cluster),
+    ("/validate-clusterstack-x-k8s-io-v1alpha1-clusterstack", Kind::Stack),
+    ("/validate-clusterstack-x-k8s-io-v1alpha1-clusterstackrelease", Kind::Release),
+    ("/validate-clusterstack-x-k8s-io-v1alpha1-clusteraddon", Kind::Addon),
+];
+
+pub fn add(webhooks: Webhooks, context: &Arc<Context>, is_local: bool) -> Webhooks {
+    PATHS.into_iter().fold(webhooks, |webhooks, (path, kind)| {
+        let context = context.clone();
+        webhooks.admit(path, move |request| {
+            let context = context.clone();
+            async move {
+                let mut response = AdmissionResponse::from(&request);
+                match rule(&context, kind, &request, is_local).await {
+                    Ok(warning) => response.warnings = warning.map(|warning| vec![warning]),
+                    Err(refusal) => response = response.deny(refusal),
+                }
+                response
+            }
+        })
+    })
+}
+
+fn decode<K: DeserializeOwned>(object: Option<&DynamicObject>) -> Result<Option<K>, String> {
+    object
+        .map(|object| serde_json::from_value(json!(object)))
+        .transpose()
+        .map_err(|error| format!("The object cannot be read: {error}"))
+}
+
+async fn rule(context: &Context, kind: Kind, request: &Request, is_local: bool) -> Ruling {
+    let (new, old) = (request.object.as_ref(), request.old_object.as_ref());
+    if request.operation == Operation::Delete {
+        // A move deletes the original of what it has copied.
+        let Some(key) = old.filter(|old| !old.annotations().contains_key(DELETE_FOR_MOVE)).map(Key::of)
+        else {
+            return Ok(None);
+        };
+        return match kind {
+            Kind::Release => refuse_if_used(context, vec![key]).await,
+            Kind::Stack => {
+                let owned = context.caches.releases.group(&key.to_string()).into_iter();
+                refuse_if_used(context, owned.map(|(release, _)| release).collect()).await
+            }
+            Kind::Cluster | Kind::Addon => Ok(None),
+        };
+    }
+    // A finalizer must come off an object whose spec would no longer be admitted.
+    if new.zip(old).is_some_and(|(new, old)| new.data["spec"] == old.data["spec"]) {
+        return Ok(None);
+    }
+    match kind {
+        Kind::Cluster => {
+            let object = json!(new);
+            let Some(cluster) = Cluster::new(&object) else { return Ok(None) };
+            let release = context.caches.releases.get(&cluster.class.release());
+            let known = release
+                .as_ref()
+                .map(|release| release.kubernetes.as_str())
+                .filter(|version| !version.is_empty());
+            rules::cluster(&object, &cluster, Cluster::new(&json!(old)).as_ref(), known)
+        }
+        Kind::Stack => {
+            let Some(new) = decode::<ClusterStack>(new)? else { return Ok(None) };
+            rules::stack(&new.spec, decode::<ClusterStack>(old)?.as_ref().map(|old| &old.spec))?;
+            Ok((is_local && new.spec.auto_subscribe).then(|| {
+                "The operator runs with --local, so autoSubscribe follows only its directory".into()
+            }))
+        }
+        Kind::Addon => {
+            let Some(new) = decode::<ClusterAddon>(new)? else { return Ok(None) };
+            rules::addon(&new, decode(old)?.as_ref(), request.namespace.as_deref().unwrap_or_default())
+                .map(|()| None)
+        }
+        Kind::Release => Ok(None),
+    }
+}
+
+async fn refuse_if_used(context: &Context, releases: Vec<Key>) -> Ruling {
+    match context.users(&releases).await {
+        Ok(users) if users.is_empty() => Ok(None),
+        Ok(users) => Err(format!("It is in use by {}", named(&users))),
+        Err(error) => Ok(Some(format!("Whether it is in use was not checked: {}", error.message()))),
+    }
+}

@@ -1,0 +1,109 @@
+//! Cluster API's runtime hooks. All that they know is in the ClusterAddon.
+
+use std::sync::Arc;
+
+use kube::{
+    ResourceExt,
+    api::{Patch, PatchParams, PostParams},
+};
+use reconcile_core::{Error, webhook::Webhooks};
+use serde_json::{Value, json};
+
+use crate::{
+    api::{AFTER_UPGRADE_DUE, ClusterAddon, Hook, Phase},
+    capi::Cluster,
+    controller::Context,
+    runs::{self, Call},
+};
+
+const API: &str = "hooks.runtime.cluster.x-k8s.io/v1alpha1";
+const DISCOVERY: &str = "/hooks.runtime.cluster.x-k8s.io/v1alpha1/discovery";
+const PATHS: [(Hook, &str); 3] = [
+    (
+        Hook::BeforeClusterUpgrade,
+        "/hooks.runtime.cluster.x-k8s.io/v1alpha1/beforeclusterupgrade/before-cluster-upgrade",
+    ),
+    (
+        Hook::AfterClusterUpgrade,
+        "/hooks.runtime.cluster.x-k8s.io/v1alpha1/afterclusterupgrade/after-cluster-upgrade",
+    ),
+    (
+        Hook::AfterControlPlaneInitialized,
+        "/hooks.runtime.cluster.x-k8s.io/v1alpha1/aftercontrolplaneinitialized/after-control-plane-initialized",
+    ),
+];
+const RETRY_SECONDS: u32 = 10;
+
+pub fn add(webhooks: Webhooks, context: &Arc<Context>) -> Webhooks {
+    let webhooks = webhooks.answer(DISCOVERY, async |_| {
+        let handler = |(hook, path): (Hook, &str)| {
+            json!({"name": path.rsplit('/').next(), "requestHook": {"apiVersion": API, "hook": hook}, "timeoutSeconds": 10, "failurePolicy": "Fail"})
+        };
+        json!({"apiVersion": API, "kind": "DiscoveryResponse", "status": "Success", "handlers": PATHS.map(handler)})
+    });
+    PATHS.into_iter().fold(webhooks, |webhooks, (hook, path)| {
+        let context = context.clone();
+        webhooks.answer(path, move |request| answer(context.clone(), hook, request))
+    })
+}
+
+async fn answer(context: Arc<Context>, hook: Hook, request: Value) -> Value {
+    let result = match Cluster::new(&request["cluster"]) {
+        Some(cluster) => call(&context, hook, &cluster).await,
+        None => Ok(None),
+    };
+    let mut response = json!({"apiVersion": API, "kind": format!("{hook}Response"), "status": if result.is_ok() { "Success" } else { "Failure" }});
+    if hook != Hook::AfterControlPlaneInitialized {
+        response["retryAfterSeconds"] = json!(if matches!(result, Ok(Some(_))) { RETRY_SECONDS } else { 0 });
+    }
+    if let Some(message) = result.unwrap_or_else(|error| Some(error.message().into())) {
+        response["message"] = message.into();
+    }
+    response
+}
+
+/// Returns what the upgrade has to wait for.
+async fn call(context: &Context, hook: Hook, cluster: &Cluster) -> Result<Option<String>, Error> {
+    let mut attempts = 0;
+    loop {
+        match attempt(context, hook, cluster).await {
+            Err(kube::Error::Api(status)) if status.code == 409 && attempts < 5 => attempts += 1,
+            result => {
+                return result?.ok_or_else(|| {
+                    Error::transient("ClusterNotFound", format!("Cluster {} is not known yet", cluster.key))
+                });
+            }
+        }
+    }
+}
+
+/// `None` if there is no ClusterAddon and no Cluster to make it for.
+async fn attempt(context: &Context, hook: Hook, cluster: &Cluster) -> kube::Result<Option<Option<String>>> {
+    // Anybody can call a hook, so the names that it gives count only if they are a known Cluster's.
+    let Some(known) = context.caches.clusters.get(&cluster.key) else { return Ok(None) };
+    let (key, class) = (known.addon(), &cluster.class.name);
+    let api = context.api::<ClusterAddon>(&key);
+    let addon = match api.get_opt(key.name()).await? {
+        Some(addon) => addon,
+        None => api.create(&PostParams::default(), &context.addon_for(&known)).await?,
+    };
+    let version = addon.resource_version();
+    let patch = match runs::call(hook, &addon, class) {
+        Call::Nothing => None,
+        Call::SetHook => Some(json!({"metadata": {"resourceVersion": version}, "spec": {"hook": hook}})),
+        Call::Queue => Some(
+            json!({"metadata": {"resourceVersion": version, "annotations": {AFTER_UPGRADE_DUE: class.class()}}}),
+        ),
+    };
+    if let Some(patch) = patch {
+        api.patch(key.name(), &PatchParams::default(), &Patch::Merge(patch)).await?;
+    }
+    if hook != Hook::BeforeClusterUpgrade || runs::is_done(&addon, class) {
+        return Ok(Some(None));
+    }
+    let stage =
+        addon.status.iter().flat_map(|status| &status.stages).find(|stage| stage.phase != Phase::Done);
+    let place =
+        stage.map_or("have not been applied yet".into(), |stage| format!("are at stage {}", stage.name));
+    Ok(Some(Some(format!("The add-ons of {} {place}; see ClusterAddon {key}", class.class()))))
+}

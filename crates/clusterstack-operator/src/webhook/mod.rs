@@ -1,0 +1,25 @@
+//! What every replica serves: four admission webhooks, and Cluster API's runtime hooks.
+
+mod admission;
+mod hooks;
+mod rules;
+
+use std::sync::Arc;
+
+use reconcile_core::{
+    Manager,
+    webhook::{Configuration, Webhooks},
+};
+
+use crate::{ClusterStackOperator, controller::Context};
+
+pub fn register(operator: ClusterStackOperator, manager: &mut Manager, context: &Arc<Context>) {
+    let configurations = vec![Configuration::Validating(operator.webhook_configuration)];
+    let webhooks = Webhooks::new(operator.webhooks, &operator.webhook_service, configurations);
+    let webhooks = admission::add(
+        webhooks.also_on(operator.hook_port, operator.hook_cert_dir),
+        context,
+        operator.sources.local,
+    );
+    manager.serve_webhooks(hooks::add(webhooks, context));
+}

@@ -1,0 +1,80 @@
+use testbed::stack_world::{API, open_crds};
+
+use crate::*;
+
+async fn check(capi: &'static str) -> Result<()> {
+    let mut world = World::prepare(capi, open_crds(capi), false).await?;
+    world.run().await?;
+    world.pack(&simple("v1", capi))?;
+    let stack = world.put_stack("lab", json!({"versions": ["v1"]})).await?;
+    stack.wait_ready().await?;
+    for (changes, cause) in [
+        (json!({"versions": ["1.0"]}), "spec.versions"),
+        (json!({"noProvider": false}), "spec.providerRef"),
+        (json!({"name": "my-lab"}), "no hyphen"),
+        (json!({"addons": {"drift": {"interval": "often"}}}), "drift.interval"),
+        (json!({"source": {"secretRef": {"name": "login"}}}), "one of oci and github"),
+    ] {
+        assert!(refusal(world.put_stack("bad", changes).await).contains(cause), "{cause}");
+    }
+    assert!(
+        refusal(set_spec(&stack, json!({"channel": "custom"})).await).contains("spec.channel cannot change")
+    );
+
+    assert!(
+        refusal(world.put_cluster_of("team/a", "docker-lab-1-33-v1", "v1.33.1").await)
+            .contains("needs v1.33.0")
+    );
+    let (addon, cluster) = (
+        world.put_cluster_of("team/a", "docker-lab-1-33-v1", "v1.33.0").await?,
+        world.capi_object("Cluster", "team/a"),
+    );
+    for (class, cause) in [
+        ("docker-lab-1-35-v1", "rises by one"),
+        ("docker-lab-1-32-v1", "rises by one"),
+        ("docker-other-1-33-v1", "another stack"),
+    ] {
+        assert!(refusal(world.put_cluster_of("team/a", class, "v1.33.0").await).contains(cause), "{class}");
+    }
+    cluster.annotate("keelson.dev/allow-stack-change", "true").await?;
+    world.put_cluster_of("team/a", "docker-other-1-34-v1", "v1.34.9").await?;
+
+    addon.wait_unready("ControlPlaneNotReady", "a-kubeconfig").await?;
+    for (spec, cause) in [
+        (json!({"clusterRef": {"name": "b"}}), "cannot change"),
+        (json!({"clusterRef": {"namespace": "default"}}), "own"),
+        (json!({"values": [{}]}), "one of inline"),
+    ] {
+        assert!(refusal(set_spec(&addon, spec).await).contains(cause), "{cause}");
+    }
+    let metadata = json!({"namespace": "team", "name": "cluster-addon-b"});
+    let reference = json!({"kind": "Cluster", "namespace": "team", "name": "b"});
+    let early = world.cluster.apply(&json!({"apiVersion": API, "kind": "ClusterAddon", "metadata": metadata, "spec": {"clusterRef": reference}})).await?;
+    world.put_cluster_of("team/b", "docker-lab-1-33-v1", "v1.33.0").await?;
+    early
+        .wait("to be adopted", |addon| {
+            addon["metadata"]["ownerReferences"][0]["name"] == "b"
+                && addon["spec"]["clusterRef"]["uid"].is_string()
+        })
+        .await?;
+
+    world.kill();
+    set_spec(&cluster, json!({"paused": true, "topology": {"controlPlane": {"replicas": 5}}})).await?;
+    world.put_cluster_of("team/plain", "quick-start", "v1.34.0").await?;
+    assert!(
+        refusal(world.put_cluster_of("team/a", "docker-other-1-35-v1", "v1.35.0").await)
+            .contains("failed calling webhook")
+    );
+    cluster.delete().await?;
+    world.finish().await
+}
+
+#[tokio::test]
+async fn mistakes_are_refused_and_clusters_work_without_the_operator_under_v1beta1() -> Result<()> {
+    check("v1beta1").await
+}
+
+#[tokio::test]
+async fn mistakes_are_refused_and_clusters_work_without_the_operator_under_v1beta2() -> Result<()> {
+    check("v1beta2").await
+}

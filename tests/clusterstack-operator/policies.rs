@@ -1,0 +1,157 @@
+//! Drift, health gates, a cluster's own values, and dependencies.
+
+use crate::*;
+
+const CAPI: &str = "v1beta2";
+
+async fn install(world: &World, draft: &Draft) -> Result<Object> {
+    world.pack(draft)?;
+    world.connect("team/a", None).await?;
+    let addon = world.put_cluster("team/a", draft).await?;
+    initialise(world, "team/a").await?;
+    Ok(addon)
+}
+
+#[tokio::test]
+async fn drift_is_reported_or_corrected_and_random_objects_are_left_alone() -> Result<()> {
+    let mut world = World::start(CAPI).await?;
+    let random = [
+        "{{ $key := randAlpha 20 }}",
+        &config_map("key-a", "{{ $key }}"),
+        &config_map("key-b", "{{ $key }}"),
+    ];
+    let draft = Draft::new("v1", "v1.33.0", CAPI)
+        .chart("addon", &[&random[..], &[&config_map("cni", "v1"), &deployment("dns", "dns")]].concat());
+    let stack =
+        world.put_stack("lab", json!({"versions": ["v1"], "addons": {"drift": {"interval": "1s"}}})).await?;
+    let addon = install(&world, &draft).await?;
+    wait_class(&addon, &draft.class()).await?;
+    let (whole, dns) = (config_maps(&world).await?, placed(&world, "Deployment", "dns")?);
+    world.run().await?;
+
+    placed(&world, "ConfigMap", "cni")?.delete().await?;
+    set_spec(&dns, json!({"replicas": 3, "template": {"spec": {"containers": [{"name": "main", "image": "edited-by-hand"}]}}})).await?;
+    world.credentials.push("edited-by-hand".into());
+    let expected = "ConfigMap kube-system/cni is missing; Deployment kube-system/dns differs at /spec/replicas, /spec/template/spec/containers/0/image";
+    let stored =
+        addon.wait("to report", |addon| testbed::condition(addon, "Drifted")["message"] == expected).await?;
+    assert_eq!(testbed::condition(&stored, "Ready")["status"], "True");
+    assert_eq!(world.replica()?.metric("keelson_object_condition", &[("type", "Drifted")]).await?, Some(1.0));
+
+    set_spec(&addon, json!({"policy": {"drift": {"mode": "Correct", "ignore": [{"kind": "Deployment", "paths": ["/spec/replicas"]}]}}})).await?;
+    addon.wait_no_condition("Drifted").await?;
+    let spec = dns.read().await?["spec"].take();
+    assert_eq!(
+        (&spec["replicas"], &spec["template"]["spec"]["containers"][0]["image"]),
+        (&json!(3), &json!("example.test/main"))
+    );
+    assert_eq!(config_maps(&world).await?, whole);
+
+    let [a, b] = [placed(&world, "ConfigMap", "key-a")?, placed(&world, "ConfigMap", "key-b")?];
+    let old = b.read().await?["data"].take();
+    a.delete().await?;
+    let new = a.wait("to come back", |_| true).await?["data"].take();
+    b.wait("to follow", |b| b["data"] == new && new != old).await?;
+
+    set_spec(&addon, json!({"policy": null})).await?;
+    set_spec(&stack, json!({"addons": {"drift": {"mode": "Off"}}})).await?;
+    world.idle().await?;
+    dns.delete().await?;
+    addon.annotate("poke", "1").await?;
+    addon
+        .wait("to miss it", |addon| {
+            testbed::condition(addon, "AddonsHealthy")["message"] == "Deployment kube-system/dns is missing"
+        })
+        .await?;
+    addon.wait_no_condition("Drifted").await?;
+    world.finish().await
+}
+
+#[tokio::test]
+async fn gates_hold_a_run_and_an_immutable_change_needs_leave() -> Result<()> {
+    let world = World::start(CAPI).await?;
+    let draft = |version, selector| {
+        let list = json!([{"name": "cni", "action": "apply", "waitForHealthy": version == "v1"}, {"name": "csi", "action": "apply"}]);
+        Draft::new(version, "v1.33.0", CAPI)
+            .chart("cni", &[&deployment("cni", selector)])
+            .chart("csi", &[&config_map("csi", version)])
+            .stages(json!({INSTALL: list, BEFORE: list}))
+    };
+    let (v1, v2, cni) = (draft("v1", "one"), draft("v2", "two"), placed(&world, "Deployment", "cni")?);
+    let up = json!({"observedGeneration": 1, "replicas": 1, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1});
+    let addon = install(&world, &v1).await?;
+    addon.wait_unready("AddonsUnhealthy", "Deployment kube-system/cni").await?;
+    set_spec(&addon, json!({"policy": {"health": {"timeout": "1s"}}})).await?;
+    assert!(
+        addon.wait_condition("Stalled", true, "StageTimedOut").await?.contains("Deployment kube-system/cni")
+    );
+    assert_eq!(config_maps(&world).await?, "");
+    cni.patch_status(up.clone()).await?;
+    wait_class(&addon, &v1.class()).await?;
+    addon.wait_condition("AddonsHealthy", true, "").await?;
+
+    world.pack(&v2)?;
+    world.put_cluster("team/a", &v2).await?;
+    addon.wait_unready("FailedToApplyObjects", "immutable").await?;
+    set_spec(
+        &addon,
+        json!({"policy": {"onImmutable": "Recreate", "health": {"wait": true, "timeout": null}}}),
+    )
+    .await?;
+    addon.wait_unready("AddonsUnhealthy", "Deployment kube-system/cni").await?;
+    assert_eq!(config_maps(&world).await?, "csi=v2", "the policy's gate comes after the last stage");
+    cni.patch_status(up).await?;
+    wait_class(&addon, &v2.class()).await?;
+    world.finish().await
+}
+
+#[tokio::test]
+async fn a_clusters_own_values_and_a_mirrored_dependency_reach_their_charts() -> Result<()> {
+    let mut world = World::start(CAPI).await?;
+    let registry = testbed::registry::Registry::start(&world.cluster).await?;
+    world.cluster.write("library/Chart.yaml", "{apiVersion: v2, name: library, version: 1.0.0}")?;
+    world.cluster.write("library/templates/all.yaml", config_map("library", "fetched"))?;
+    world.cluster.run("helm", &["package", "library"]).await?;
+    world
+        .cluster
+        .run(
+            "helm",
+            &["push", "--plain-http", "library-1.0.0.tgz", &format!("oci://{}/charts", registry.inner)],
+        )
+        .await?;
+    world.operator.args.push(format!("--chart-mirror=oci://charts.keelson.test=oci://{}", registry.host));
+    world.credentials.push("Top_Secret".into());
+    world.run().await?;
+    let labelled =
+        "{apiVersion: v1, kind: Secret, metadata: {name: cni, labels: {word: '{{ .Values.label }}'} } }";
+    let dependency =
+        json!({"name": "library", "version": "1.0.0", "repository": "oci://charts.keelson.test/charts"});
+    let draft = Draft::new("v1", "v1.33.0", CAPI)
+        .chart("cni", &[&config_map("{{ .Values.name }}", "{{ .Values.word }}"), labelled])
+        .file("addon/cni/overwrite.yaml", "name: cni\nword: {{ .Cluster.spec.word | default \"release\" }}")
+        .chart("csi", &[&config_map("csi", "{{ .Values.word }}")])
+        .file(
+            "addon/csi/Chart.yaml",
+            &json!({"apiVersion": "v2", "name": "csi", "version": "1.0.0", "dependencies": [dependency]})
+                .to_string(),
+        )
+        .stages(json!({INSTALL: applying(&["cni", "csi"])}));
+    let addon = install(&world, &draft).await?;
+    wait_config_maps(&world, "cni=release csi= library=fetched").await?;
+    set_spec(&world.capi_object("Cluster", "team/a"), json!({"word": "spec"})).await?;
+    wait_config_maps(&world, "cni=spec csi= library=fetched").await?;
+
+    let values = json!([
+        {"inline": {"word": "{{ all }}"}},
+        {"configMapKeyRef": {"name": "absent", "key": "values"}, "optional": true},
+        {"stage": "cni", "secretKeyRef": {"name": "own", "key": "values"}},
+    ]);
+    set_spec(&addon, json!({"values": values})).await?;
+    addon.wait_unready("ValuesUnavailable", "Secret own").await?;
+    world.put_secret("team/own", json!({"values": "label: Top_Secret!"})).await?;
+    addon.wait_unready("FailedToApplyObjects", "[hidden]").await?;
+    world.put_secret("team/own", json!({"values": "name: new\nword: secret"})).await?;
+    wait_config_maps(&world, "csi={{ all }} library=fetched new=secret").await?;
+    addon.wait_ready().await?;
+    world.finish().await
+}

@@ -1,0 +1,195 @@
+//! From a ClusterStack to ClusterClasses, and back.
+
+use testbed::stack_world::{API, PROVIDER, open_crds};
+
+use crate::*;
+
+const CAPI: &str = "v1beta2";
+
+async fn wait_usable(stack: &Object, versions: &str) -> Result<Value> {
+    stack.wait(&format!("to offer {versions}"), |stack| stack["status"]["usableVersions"] == versions).await
+}
+
+#[tokio::test]
+async fn a_subscription_follows_github_and_keeps_what_is_in_use() -> Result<()> {
+    let mut world = World::prepare(CAPI, open_crds(CAPI), false).await?;
+    let github = world.use_github().await?;
+    world.operator.args.push("--resync-period=2s".into());
+    for version in ["v1", "v2", "v0-sha.abc", "v9-alpha.1"] {
+        github.publish(&world.pack(&simple(version, CAPI))?)?;
+    }
+    let others = (0..120).map(|n| json!({"tag_name": format!("docker-other-1-33-v{n}"), "draft": false}));
+    github
+        .state()
+        .releases
+        .splice(0..0, others.chain([json!({"tag_name": "docker-lab-1-33-v50", "draft": true})]));
+    world.run().await?;
+
+    let stack =
+        world.put_stack("lab", json!({"autoSubscribe": true, "versions": ["v1", "v0-sha.abc"]})).await?;
+    let status = wait_usable(&stack, "v0-sha.abc, v1, v2").await?["status"].take();
+    assert_eq!(status["latestRelease"], "docker-lab-1-33-v2 | v1.33.0");
+    assert_eq!(
+        status["summary"][0],
+        json!({"name": "v0-sha-abc", "ready": true, "message": "ClassApplied", "phase": "done"})
+    );
+    let class = |version: &str| world.capi_object("ClusterClass", &format!("team/docker-lab-1-33-{version}"));
+    let release = |version: &str| world.object("ClusterStackRelease", &format!("docker-lab-1-33-{version}"));
+    assert_eq!(class("v0-sha.abc").read().await?["metadata"]["labels"][LABEL], "owned");
+    assert!(release("v1").read().await?["metadata"]["ownerReferences"][0]["controller"].is_null());
+
+    // The Cluster is in another namespace, and names its class with a dot.
+    world.cluster.namespace("elsewhere", json!({})).await?;
+    world.put_cluster("elsewhere/user", &simple("v0-sha.abc", CAPI)).await?;
+    assert!(refusal(release("v0-sha-abc").delete().await).contains("Cluster elsewhere/user"));
+    assert!(refusal(stack.delete().await).contains("Cluster elsewhere/user"));
+
+    github.state().is_throttled = true;
+    stack.wait_unready("FailedToSync", "rate limit").await?;
+    set_spec(&stack, json!({"versions": []})).await?;
+    stack.wait_condition("ReleasesSynced", false, "FailedToSync").await?;
+    assert_eq!(world.cluster.list(API, "ClusterStackRelease").await?.len(), 3);
+    github.publish(&world.pack(&simple("v3", CAPI))?)?;
+    github.state().is_throttled = false;
+    wait_usable(&stack, "v0-sha.abc, v3").await?;
+    for version in ["v1", "v2"] {
+        release(version).wait_gone().await?;
+        assert!(class(version).get().await?.is_none());
+    }
+    assert_eq!(
+        world.cluster.list("infrastructure.cluster.x-k8s.io/v1beta1", "DockerClusterTemplate").await?.len(),
+        2
+    );
+
+    set_spec(&stack, json!({"deletionPolicy": "Orphan"})).await?;
+    release("v0-sha-abc").wait("to inherit", |release| release["spec"]["deletionPolicy"] == "Orphan").await?;
+    world.capi_object("Cluster", "elsewhere/user").delete().await?;
+    release("v0-sha-abc").wait_gone().await?;
+    class("v0-sha.abc").read().await?;
+
+    class("v3").delete().await?;
+    class("v3").wait("to come back", |_| true).await?;
+    let template = world.cluster.object(
+        "infrastructure.cluster.x-k8s.io/v1beta1",
+        "DockerClusterTemplate",
+        "team/docker-lab-1-33-v3",
+    );
+    set_spec(&template, json!({"size": "huge"})).await?;
+    assert!(release("v3").wait_condition("Drifted", true, "").await?.contains("/spec/size"));
+    set_spec(&stack, json!({"addons": {"drift": {"mode": "Correct"}}})).await?;
+    template.wait("to be corrected", |template| template["spec"]["size"] == "small").await?;
+
+    // The release has been replaced under its name, and the cache is lost.
+    github.publish(&world.pack(&simple("v3", CAPI).file("cluster-addon-values.yaml", "a: b"))?)?;
+    world.drop_cache();
+    release("v3").wait_condition("ClusterStackReleaseDownloaded", false, "DigestMismatch").await?;
+    assert_eq!(release("v3").read().await?["status"]["ready"], true);
+    assert!(!github.state().has_leaked && github.state().listings.contains(&304));
+    world.finish().await
+}
+
+#[tokio::test]
+async fn a_release_waits_for_its_provider_and_shares_objects_with_others() -> Result<()> {
+    let mut world = World::prepare(CAPI, open_crds(CAPI), false).await?;
+    world.operator.args.push("-watch-filter=blue".into());
+    world.run().await?;
+    let shared = "{apiVersion: infrastructure.cluster.x-k8s.io/v1beta1, kind: DockerClusterTemplate, metadata: {name: shared}}";
+    let draft = |version| simple(version, CAPI).file("class/class/templates/shared.yaml", shared);
+    let reference =
+        json!({"apiVersion": PROVIDER, "kind": "DockerClusterStackReleaseTemplate", "name": "template"});
+    let stack = world
+        .put_stack("lab", json!({"noProvider": false, "providerRef": reference, "versions": ["v1", "v2"]}))
+        .await?;
+    world.idle().await?;
+    assert_eq!(stack.read().await?["status"]["observedGeneration"], -1);
+    let labels = json!({"cluster.x-k8s.io/watch-filter": "blue", "kustomize.toolkit.fluxcd.io/name": "apps"});
+    stack.patch(json!({"metadata": {"labels": labels}})).await?;
+    stack.wait_unready("ProviderTemplateNotFound", "team/template").await?;
+    assert!(world.cluster.list(API, "ClusterStackRelease").await?.is_empty());
+
+    let template = json!({"apiVersion": PROVIDER, "kind": reference["kind"], "metadata": {"namespace": "team", "name": "template"}, "spec": {"template": {"spec": {"cloud": "a", "old": 1}}}});
+    let template = world.cluster.apply(&template).await?;
+    let release = world.object("ClusterStackRelease", "docker-lab-1-33-v1");
+    release.wait_unready("ReleaseAssetsNotDownloadedYet", "does not exist").await?;
+    world.pack(&draft("v1"))?;
+    world.pack(&draft("v2"))?;
+    release.wait_condition("ProviderClusterStackReleaseReady", false, "ProcessOngoing").await?;
+    stack
+        .wait("to say so", |stack| stack["status"]["summary"][0]["phase"] == "provider-specific work")
+        .await?;
+    assert!(world.capi_object("ClusterClass", "team/docker-lab-1-33-v1").get().await?.is_none());
+    let provided = |version| {
+        world.cluster.object(
+            PROVIDER,
+            "DockerClusterStackRelease",
+            &format!("team/docker-lab-1-33-{version}"),
+        )
+    };
+    let metadata = provided("v1").read().await?["metadata"].take();
+    assert_eq!(
+        (&metadata["labels"], &metadata["ownerReferences"][0]["controller"]),
+        (&json!({"cluster.x-k8s.io/watch-filter": "blue"}), &json!(true))
+    );
+    for version in ["v1", "v2"] {
+        provided(version).patch(json!({"status": {"ready": true}})).await?;
+    }
+    wait_usable(&stack, "v1, v2").await?;
+    set_spec(&template, json!({"template": {"spec": {"cloud": "b", "old": null}}})).await?;
+    provided("v1").wait("to follow its template", |object| object["spec"] == json!({"cloud": "b"})).await?;
+
+    // Deleting needs no source.
+    release.annotate("cluster.x-k8s.io/paused", "").await?;
+    release.wait_condition("Paused", true, "").await?;
+    std::fs::remove_dir_all(world.cluster.path("releases/cluster-stacks/docker-lab-1-33-v1"))?;
+    set_spec(&stack, json!({"versions": ["v2"]})).await?;
+    release.wait("to be deleted", |release| !release["metadata"]["deletionTimestamp"].is_null()).await?;
+    world.idle().await?;
+    world.capi_object("ClusterClass", "team/docker-lab-1-33-v1").read().await?;
+    release.annotate("cluster.x-k8s.io/paused", Value::Null).await?;
+    release.wait_gone().await?;
+    let left = world.cluster.list("infrastructure.cluster.x-k8s.io/v1beta1", "DockerClusterTemplate").await?;
+    assert_eq!(
+        Vec::from_iter(left.iter().map(|template| &template["metadata"]["name"])),
+        ["docker-lab-1-33-v2", "shared"]
+    );
+
+    // An orphaned class keeps its provider's object, which the garbage collector would take.
+    let last = world.object("ClusterStackRelease", "docker-lab-1-33-v2");
+    set_spec(&stack, json!({"deletionPolicy": "Orphan"})).await?;
+    last.wait("to inherit", |release| release["spec"]["deletionPolicy"] == "Orphan").await?;
+    stack.delete().await?;
+    world.idle().await?;
+    last.delete().await?;
+    last.wait_gone().await?;
+    assert!(provided("v2").read().await?["metadata"]["ownerReferences"][0].is_null());
+    world.finish().await
+}
+
+#[tokio::test]
+async fn a_release_is_spared_during_a_move_and_shared_only_on_the_same_terms() -> Result<()> {
+    let mut world = World::prepare(CAPI, open_crds(CAPI), false).await?;
+    world.operator.args.push("--resync-period=2s".into());
+    world.run().await?;
+    ["v1", "v2"].into_iter().try_for_each(|version| world.pack(&simple(version, CAPI)).map(drop))?;
+    let stack = world.put_stack("lab", json!({"versions": ["v1", "v2"]})).await?;
+    wait_usable(&stack, "v1, v2").await?;
+
+    let strict = world
+        .put_stack("strict", json!({"versions": ["v2"], "verify": {"secretRef": {"name": "keys"}}}))
+        .await?;
+    strict.wait_unready("FailedToCreateOrUpdate", "another source or verify").await?;
+    assert!(strict.read().await?["status"]["usableVersions"].is_null());
+    strict.delete().await?;
+
+    let (class, release) = (
+        world.capi_object("ClusterClass", "team/docker-lab-1-33-v1"),
+        world.object("ClusterStackRelease", "docker-lab-1-33-v1"),
+    );
+    class.annotate("cluster.x-k8s.io/paused", "").await?;
+    set_spec(&stack, json!({"versions": ["v2"]})).await?;
+    wait_usable(&stack, "v2").await?;
+    assert!(release.read().await?["metadata"]["deletionTimestamp"].is_null());
+    class.annotate("cluster.x-k8s.io/paused", Value::Null).await?;
+    release.wait_gone().await?;
+    world.finish().await
+}

@@ -1,0 +1,233 @@
+//! Registries, signatures, and releases that are not what they should be.
+
+use testbed::{
+    registry::{Gate, PASSWORD, Registry, TOKEN, USER},
+    stack_world::open_crds,
+};
+
+use crate::*;
+
+const CAPI: &str = "v1beta1";
+
+fn release(world: &World, version: &str) -> Object {
+    world.object("ClusterStackRelease", &format!("docker-lab-1-33-{version}"))
+}
+
+#[tokio::test]
+async fn a_registry_is_read_with_each_kind_of_login_and_by_digest() -> Result<()> {
+    let mut world = World::prepare(CAPI, open_crds(CAPI), false).await?;
+    let registry = world.use_registry().await?;
+    world.operator.args.push(format!("--allowed-sources={}/tenants", registry.host));
+    world.operator.env.remove("OCI_REGISTRY");
+    world.run().await?;
+    let stack = world.put_stack("lab", json!({"autoSubscribe": true})).await?;
+    assert!(
+        stack
+            .wait_condition("AssetsClientAPIAvailable", false, "FailedCreateAssetsClient")
+            .await?
+            .contains("OCI_REGISTRY")
+    );
+    world.operator.set_env("OCI_REGISTRY", &registry.host);
+
+    let mut digest = String::new();
+    let logins = [
+        (Gate::Open, "OCI_USERNAME", USER),
+        (Gate::Basic, "OCI_PASSWORD", PASSWORD),
+        (Gate::Exchange, "OCI_ACCESS_TOKEN", ""),
+        (Gate::Bearer, "OCI_ACCESS_TOKEN", TOKEN),
+    ];
+    for (number, (gate, variable, value)) in (1..).zip(logins) {
+        digest = registry
+            .push(&world.cluster, "stacks", &world.pack(&simple(&format!("v{number}"), CAPI))?)
+            .await?;
+        registry.set(gate);
+        world.operator.set_env(variable, value);
+        world.run().await?;
+        stack.wait("to follow", |stack| stack["status"]["usableVersions"] == format!("v{number}")).await?;
+    }
+    let newest = release(&world, "v4");
+    assert_eq!(newest.read().await?["status"]["digest"], digest);
+
+    // The tag moves, the cache is lost and the registry is down for a while.
+    let hostile =
+        simple("v4", CAPI).file("class/class/templates/all.yaml", "{{ fail \"the tag was followed\" }}");
+    registry.push(&world.cluster, "stacks", &world.pack(&hostile)?).await?;
+    registry.set(Gate::Down);
+    world.drop_cache();
+    world.run().await?;
+    newest.wait_condition("ClusterStackReleaseDownloaded", false, "ReleaseAssetsNotDownloadedYet").await?;
+    assert_eq!(newest.read().await?["status"]["ready"], true);
+    registry.set(Gate::Bearer);
+    world.run().await?;
+    newest.wait_condition("ClusterStackReleaseDownloaded", true, "").await?;
+    newest.wait_ready().await?;
+
+    // A stack's own source gets none of the operator's credentials.
+    let namespace = "{apiVersion: v1, kind: Namespace, metadata: {name: mine}}";
+    let own = |version| Draft::new(version, "v1.34.0", CAPI).chart("addon", &[]);
+    registry.push(&world.cluster, "tenants/a", &world.pack(&own("v1"))?).await?;
+    registry
+        .push(
+            &world.cluster,
+            "tenants/a",
+            &world.pack(&own("v2").file("class/class/templates/more.yaml", namespace))?,
+        )
+        .await?;
+    let source = |path: &str| json!({"source": {"oci": {"repository": format!("{}/{path}", registry.host)}}});
+    let tenant =
+        world.put_stack("own", json!({"kubernetesVersion": "1.34", "versions": ["v1", "v2"]})).await?;
+    set_spec(&tenant, source("tenants-not")).await?;
+    tenant.wait_unready("FailedCreateAssetsClient", "--allowed-sources").await?;
+    set_spec(&tenant, source("tenants/a")).await?;
+    let first = world.object("ClusterStackRelease", "docker-lab-1-34-v1");
+    first.wait_unready("FailedCreateAssetsClient", "refuses the credentials").await?;
+    stack.delete().await?;
+    registry.set(Gate::Exchange);
+    let config = json!({"auths": {format!("https://{}/v1/", registry.host): {"username": USER, "password": PASSWORD}}});
+    world.put_secret("team/login", json!({".dockerconfigjson": config.to_string()})).await?;
+    set_spec(&tenant, json!({"source": {"secretRef": {"name": "login"}}})).await?;
+    first.wait_ready().await?;
+    world
+        .object("ClusterStackRelease", "docker-lab-1-34-v2")
+        .wait_unready("FailedToApplyObjects", "Namespace mine is outside")
+        .await?;
+    world.finish().await
+}
+
+#[tokio::test]
+async fn both_forms_of_cosign_signature_are_checked_against_both_sets_of_keys() -> Result<()> {
+    let mut world = World::prepare(CAPI, open_crds(CAPI), false).await?;
+    let registry = world.use_registry().await?;
+    let (platform, team) = tokio::try_join!(
+        Registry::make_key(&world.cluster, "platform"),
+        Registry::make_key(&world.cluster, "team")
+    )?;
+    world.operator.args.push("--verify-key-file=platform.pub".into());
+    world.run().await?;
+    let mut artifacts = Vec::new();
+    for (version, signers) in [
+        ("v1", &[("platform", false), ("team", false)][..]),
+        ("v2", &[("platform", true), ("team", true)]),
+        ("v3", &[("platform", true)]),
+        ("v4", &[]),
+    ] {
+        artifacts.push(format!(
+            "stacks@{}",
+            registry.push(&world.cluster, "stacks", &world.pack(&simple(version, CAPI))?).await?
+        ));
+        for (key, as_bundle) in signers {
+            registry.sign(&world.cluster, key, &artifacts[artifacts.len() - 1], *as_bundle).await?;
+        }
+    }
+    let keys = world.put_secret("team/keys", json!({"team.pub": team, "ignored": platform})).await?;
+    let stack = world
+        .put_stack(
+            "lab",
+            json!({"versions": ["v1", "v2", "v3", "v4"], "verify": {"secretRef": {"name": "keys"}}}),
+        )
+        .await?;
+    for (version, lacking) in [("v3", "Secret keys"), ("v4", "--verify-key-file")] {
+        assert!(
+            release(&world, version)
+                .wait_condition("SourceVerified", false, "SignatureNotVerified")
+                .await?
+                .contains(lacking)
+        );
+        assert!(!world.cluster.path(&format!("cache/cluster-stacks/docker-lab-1-33-{version}")).exists());
+    }
+    stack.wait("to offer the signed ones", |stack| stack["status"]["usableVersions"] == "v1, v2").await?;
+    registry.sign(&world.cluster, "team", &artifacts[2], false).await?;
+    release(&world, "v3").wait_condition("SourceVerified", true, "").await?;
+
+    // A signed release is tagged as another stack's.
+    let copy = world.cluster.path("docker-lab-1-34-v1");
+    std::fs::rename(world.pack(&simple("v1", CAPI))?, &copy)?;
+    let retagged = format!("stacks@{}", registry.push(&world.cluster, "stacks", &copy).await?);
+    registry.sign(&world.cluster, "platform", &retagged, false).await?;
+    world.put_stack("other", json!({"kubernetesVersion": "1.34", "versions": ["v1"]})).await?;
+    world
+        .object("ClusterStackRelease", "docker-lab-1-34-v1")
+        .wait_unready("SignatureNotVerified", "is not of docker-lab-1-34")
+        .await?;
+
+    // What is in the cache is judged again when the keys change.
+    keys.patch(json!({"stringData": {"team.pub": Registry::make_key(&world.cluster, "next").await?}}))
+        .await?;
+    world.run().await?;
+    stack.wait("to offer nothing", |stack| stack["status"]["usableVersions"].is_null()).await?;
+    world.finish().await
+}
+
+#[tokio::test]
+async fn a_flawed_release_is_named_changes_nothing_and_can_be_left() -> Result<()> {
+    let world = World::start(CAPI).await?;
+    let staged = |version, stages: Value| {
+        Draft::new(version, "v1.33.0", CAPI)
+            .chart("cni", &[&config_map("cni", version)])
+            .stages(json!({INSTALL: stages}))
+    };
+    let bad_wait = json!([{"name": "cni", "action": "apply", "waitForPostCondition": {"conditions": "1 +"}}]);
+    let escaping = json!({"apiVersion": "v2", "name": "cni", "version": "1.0.0", "dependencies": [{"name": "x", "repository": "file://../../x"}]});
+    let flawed = [
+        (simple("v1", CAPI), "IssueWithReleaseAssets", "cluster-addon-v1.tgz"),
+        (simple("v2", CAPI), "IssueWithReleaseAssets", "cluster-class-v2.tgz"),
+        (simple("v3", CAPI), "IssueWithReleaseAssets", "metadata.yaml"),
+        (staged("v4", bad_wait), "ParsingClusterAddonConfigFailed", "clusteraddon.yaml"),
+        (staged("v5", applying(&["cni", "csi"])), "HelmChartMissing", "csi"),
+        (
+            staged("v6", applying(&["cni", "csi"])).chart("csi", &["{{ fail \"broken\" }}"]),
+            "TemplateNewClusterStackFailed",
+            "broken",
+        ),
+        (
+            simple("v7", CAPI).file("cluster-addon-values.yaml", "a: {{ env \"HOME\" }}"),
+            "TemplateNewClusterStackOverwriteFailed",
+            "not defined",
+        ),
+        (
+            staged("v8", applying(&["cni"])).file("addon/cni/Chart.yaml", &escaping.to_string()),
+            "TemplateNewClusterStackFailed",
+            "outside the release",
+        ),
+        (
+            staged("v10", applying(&["cni"])).file("addon/cni/requirements.yaml", &escaping.to_string()),
+            "TemplateNewClusterStackFailed",
+            "outside the release",
+        ),
+    ];
+    let directories = flawed.iter().map(|(draft, ..)| world.pack(draft)).collect::<Result<Vec<_>>>()?;
+    let archive = directories[0].join("docker-lab-1-33-cluster-addon-v1.tgz");
+    std::fs::write(&archive, &std::fs::read(&archive)?[..60])?;
+    std::fs::remove_file(directories[1].join("docker-lab-1-33-cluster-class-v2.tgz"))?;
+    std::fs::write(directories[2].join("metadata.yaml"), "versions: {clusterStack: v3}")?;
+    let cluster = world.cluster.write("cluster.yaml", "kind: Cluster")?.display().to_string();
+
+    world.connect("team/a", None).await?;
+    let addon = world.put_cluster("team/a", &flawed[0].0).await?;
+    initialise(&world, "team/a").await?;
+    for ((draft, reason, text), directory) in flawed.iter().zip(&directories) {
+        world.put_cluster("team/a", draft).await?;
+        addon.wait_unready(reason, text).await?;
+        let (code, output) =
+            world.command(&["render", &directory.display().to_string(), "--cluster", &cluster]).await?;
+        assert!(code == Some(2) && output.contains(text), "{output}");
+    }
+    assert_eq!(config_maps(&world).await?, "");
+    let stack = world.put_stack("lab", json!({"versions": ["v1"]})).await?;
+    release(&world, "v1").wait_unready("IssueWithReleaseAssets", "cluster-addon-v1.tgz").await?;
+
+    let saved = |text: &str| format!("\u{feff}---\n# saved on Windows\n{text}").replace('\n', "\r\n");
+    let good = staged("v9", Value::Null);
+    let directory = world.pack(&good)?;
+    std::fs::write(directory.join("metadata.yaml"), saved(&good.files["metadata.yaml"]))?;
+    std::fs::write(
+        directory.join("clusteraddon.yaml"),
+        saved(&format!("addonStages:\n  {INSTALL}:\n  - name: cni\n    action: apply\n    colour: red\n")),
+    )?;
+    set_spec(&stack, json!({"versions": ["v9"]})).await?;
+    wait_class(&world.put_cluster("team/a", &good).await?, &good.class()).await?;
+    assert!(addon.wait_warning("UnknownStageFields").await?.contains("colour"));
+    release(&world, "v1").wait_gone().await?;
+    assert_eq!(config_maps(&world).await?, "cni=v9");
+    world.finish().await
+}

@@ -1,0 +1,283 @@
+//! Installing add-ons, and following a Cluster from class to class.
+
+use crate::*;
+
+#[tokio::test]
+async fn a_single_chart_changes_prunes_and_becomes_staged_and_single_again() -> Result<()> {
+    const CAPI: &str = "v1beta1";
+    let world = World::start(CAPI).await?;
+    let kept = config_map("kept", "1")
+        .replace("data:\n  value", "  annotations: {helm.sh/resource-policy: keep}\ndata:\n  value");
+    let crd = json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "pools.cni.test"}, "spec": {
+        "group": "cni.test", "scope": "Cluster", "names": {"kind": "Pool", "plural": "pools"},
+        "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}}],
+    }});
+    let job = |image: &str| {
+        format!(
+            "{{apiVersion: batch/v1, kind: Job, metadata: {{name: setup}}, spec: {{template: {{spec: {{restartPolicy: Never, containers: [{{name: a, image: {image}}}] }} }} }} }}"
+        )
+    };
+    let (pool, space) = (
+        "{apiVersion: cni.test/v1, kind: Pool, metadata: {name: main, namespace: stray}}",
+        "{apiVersion: v1, kind: Namespace, metadata: {name: net}}",
+    );
+    let elsewhere = config_map("away", "1").replace("name: away", "name: away\n  namespace: net");
+    let template = "values: |\n  port: {{ printf \"%d\" .Cluster.spec.controlPlaneEndpoint.port }}{{ .Cluster.no.such.parent }}-{{ .ControlPlane.spec.size }}";
+    let v1 = Draft::new("v1", "v1.33.0", CAPI)
+        .chart(
+            "addon",
+            &[
+                &config_map("cni", "{{ .Values.port }}"),
+                &config_map("old", "1"),
+                &config_map("taken", "1"),
+                &kept,
+                pool,
+                space,
+                &elsewhere,
+                &job("one"),
+            ],
+        )
+        .file("addon/addon/crds/pools.yaml", &crd.to_string())
+        .file("cluster-addon-values.yaml", template);
+    let v2 = Draft::new("v2", "v1.33.0", CAPI)
+        .chart("addon", &[&config_map("cni", "v2"), &deployment("cni", "cni"), &job("two")]);
+    let v3 = Draft::new("v3", "v1.33.0", CAPI).chart("addon", &[&config_map("cni", "never")]);
+    let v3 = v3
+        .clone()
+        .file("metadata.yaml", &v3.files["metadata.yaml"].replace("clusterAddon: v3", "clusterAddon: v2"));
+    let staged = Draft::new("v4", "v1.33.0", CAPI)
+        .chart("cni", &[&config_map("cni", "v4")])
+        .chart("install-only", &[&deployment("cni", "cni"), &config_map("unapplied", "1")])
+        .chart("late", &[&config_map("late", "v4")])
+        .stages(json!({INSTALL: applying(&["cni", "install-only"]), BEFORE: applying(&["cni"]), AFTER: applying(&["late"])}));
+    let next_minor = Draft::new("v4", "v1.34.0", CAPI).chart("addon", &[&config_map("cni", "1.34")]);
+    for draft in [&v1, &v2, &v3, &staged, &next_minor] {
+        world.pack(draft)?;
+    }
+    let plane = json!({"apiVersion": "controlplane.cluster.x-k8s.io/v1beta1", "kind": "KubeadmControlPlane", "metadata": {"namespace": "team", "name": "a"}, "spec": {"size": 10_000_000}});
+    world.cluster.apply(&plane).await?;
+    let (addon, cluster) = (world.put_cluster("team/a", &v1).await?, world.capi_object("Cluster", "team/a"));
+    set_spec(&cluster, json!({"controlPlaneRef": {"apiGroup": "controlplane.cluster.x-k8s.io", "kind": "KubeadmControlPlane", "name": "a"}})).await?;
+    addon.wait_condition("ClusterReady", false, "ControlPlaneNotReady").await?;
+    world.connect("team/a", None).await?;
+    addon.annotate("poke", "1").await?;
+    let stored = wait_class(&addon, &v1.class()).await?;
+    assert_eq!(config_maps(&world).await?, "cni=6443-10000000 kept=1 old=1 taken=1 away=1");
+    assert_eq!(
+        (&stored["metadata"]["annotations"]["ClusterAddonStage"], &stored["spec"]["version"]),
+        (&json!("created"), &json!("v1"))
+    );
+    assert_eq!(stored["metadata"]["ownerReferences"][0]["uid"], stored["spec"]["clusterRef"]["uid"]);
+    let pool = world.workload()?.object("cni.test/v1", "Pool", "main");
+    pool.read().await?;
+    let (taken, job) = (placed(&world, "ConfigMap", "taken")?, placed(&world, "Job", "setup")?);
+    taken.patch(json!({"metadata": {"labels": {LABEL: null}}})).await?;
+
+    set_spec(&cluster, json!({"paused": true})).await?;
+    world.put_cluster("team/a", &v2).await?;
+    addon.wait_unready("ClusterPaused", "").await?;
+    addon.annotate("keelson.dev/paused", "true").await?;
+    set_spec(&cluster, json!({"paused": false})).await?;
+    addon.annotate("keelson.dev/paused", Value::Null).await?;
+    wait_class(&addon, &v2.class()).await?;
+    assert_eq!(config_maps(&world).await?, "cni=v2 kept=1");
+    assert!(pool.get().await?.is_none() && taken.get().await?.is_some());
+    assert_eq!(job.read().await?["spec"]["template"]["spec"]["containers"][0]["image"], "two");
+    world
+        .workload()?
+        .object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "pools.cni.test")
+        .read()
+        .await?;
+    assert_eq!(world.workload()?.object("v1", "Namespace", "net").read().await?["status"]["phase"], "Active");
+
+    for (draft, expected) in
+        [(&v3, "cni=v2 kept=1"), (&staged, "cni=v4 kept=1 late=v4"), (&next_minor, "cni=1.34 kept=1")]
+    {
+        placed(&world, "Deployment", "cni")?.read().await?;
+        let stored = wait_class(&world.put_cluster("team/a", draft).await?, &draft.class()).await?;
+        assert_eq!(
+            (config_maps(&world).await?.as_str(), &stored["metadata"]["annotations"]["ClusterAddonStage"]),
+            (expected, &json!("created"))
+        );
+    }
+    assert!(placed(&world, "Deployment", "cni")?.get().await?.is_none());
+
+    let uid = addon.read().await?["metadata"]["uid"].take();
+    addon.delete().await?;
+    addon.wait("to be made again", |addon| addon["metadata"]["uid"] != uid).await?;
+    wait_class(&addon, &next_minor.class()).await?;
+    assert_eq!(config_maps(&world).await?, "cni=1.34 kept=1");
+    world.finish().await
+}
+
+#[tokio::test]
+async fn staged_add_ons_follow_the_hooks_through_restarts() -> Result<()> {
+    const CAPI: &str = "v1beta2";
+    let mut world = World::start(CAPI).await?;
+    let wait = |name: &str, conditions: &str| json!({"objects": [{"key": "it", "apiVersion": "v1", "kind": "ConfigMap", "name": name, "namespace": "kube-system"}], "conditions": conditions});
+    let old = Draft::new("v1", "v1.33.0", CAPI)
+        .chart("cni", &[&config_map("cni", "old")])
+        .chart("legacy", &[&config_map("{{ .Values.name }}", "old")])
+        .file("addon/legacy/overwrite.yaml", "name: legacy-{{ .Cluster.metadata.name }}")
+        .stages(json!({INSTALL: applying(&["cni", "legacy"])}));
+    let upgrade = json!([
+        {"name": "legacy", "action": "delete", "waitForPreCondition": wait("gate", "it.data.open == 'yes'")},
+        {"name": "cni", "action": "apply", "waitForPostCondition": wait("cni", "has(it.metadata.annotations) && size(it.metadata.annotations) == 1")},
+        {"name": "csi", "action": "apply"},
+    ]);
+    let new = ["cni", "csi", "late"].iter().fold(Draft::new("v1", "v1.34.0", CAPI), |draft, name| {
+        draft.chart(name, &[&config_map(name, "new")])
+    });
+    let new = new.stages(json!({BEFORE: upgrade, AFTER: applying(&["late"])}));
+    world.pack(&old)?;
+    world.pack(&new)?;
+    world.connect("team/a", None).await?;
+    let addon = world.put_cluster("team/a", &old).await?;
+    addon.wait_condition("HookServerReady", false, "HookServerUnresponsive").await?;
+    assert_eq!(config_maps(&world).await?, "");
+    world.call_hook(INSTALL, "team/a").await?;
+    wait_class(&addon, &old.class()).await?;
+    world.call_hook(INSTALL, "team/a").await?;
+
+    world.put_cluster("team/a", &new).await?;
+    addon.wait_condition("HookServerReady", false, "HookServerUnresponsive").await?;
+    let (code, plan) = world.command(&["plan"]).await?;
+    let steps = [
+        "delete ConfigMap kube-system/legacy-a",
+        "update ConfigMap kube-system/cni: /data/value",
+        "create ConfigMap kube-system/late",
+    ];
+    assert!(code == Some(1) && steps.iter().all(|step| plan.contains(step)), "{plan}");
+    assert_eq!(config_maps(&world).await?, "cni=old legacy-a=old");
+
+    assert_eq!(world.call_hook(BEFORE, "team/a").await?["retryAfterSeconds"], 10);
+    addon.wait_unready("FailedToEvaluatePreCondition", "ConfigMap kube-system/gate does not exist").await?;
+    world.run().await?;
+    assert!(world.call_hook(BEFORE, "team/a").await?["message"].to_string().contains("stage legacy"));
+    let gate = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": "kube-system", "name": "gate"}, "data": {"open": "yes"}});
+    let gate = world.workload()?.apply(&gate).await?;
+    addon.wait_unready("FailedToEvaluatePostCondition", "is false").await?;
+    gate.delete().await?;
+    world.run().await?;
+    let stored = addon.read().await?;
+    let phases: Vec<_> = (0..3).map(|index| &stored["status"]["stages"][index]["phase"]).collect();
+    assert_eq!(
+        (phases, &stored["status"]["ready"]),
+        (vec![&json!("done"), &json!("waitingForPostCondition"), &json!("Pending")], &json!(false))
+    );
+    assert_eq!(
+        (config_maps(&world).await?, &stored["spec"]["clusterStack"]),
+        ("cni=new".into(), &json!(old.class()))
+    );
+    assert_eq!(world.call_hook(BEFORE, "team/a").await?["retryAfterSeconds"], 10);
+    placed(&world, "ConfigMap", "cni")?.annotate("seen", "yes").await?;
+    wait_class(&addon, &new.class()).await?;
+    world.run().await?;
+    assert_eq!(world.call_hook(BEFORE, "team/a").await?["retryAfterSeconds"], 0);
+    assert_eq!(config_maps(&world).await?, "cni=new csi=new");
+
+    assert_eq!(world.call_hook(AFTER, "team/a").await?["retryAfterSeconds"], 0);
+    world.run().await?;
+    wait_class(&addon, &new.class()).await?;
+    assert_eq!(config_maps(&world).await?, "cni=new csi=new late=new");
+    world.idle().await?;
+    let writes = world.operator.traffic.writes().len();
+    for hook in [INSTALL, BEFORE, AFTER] {
+        world.call_hook(hook, "team/a").await?;
+    }
+    world.put_cluster_of("team/other", "quick-start", "v1.34.0").await?;
+    assert_eq!(world.call_hook(BEFORE, "team/other").await?["retryAfterSeconds"], 0);
+    world.idle().await?;
+    world.operator.check_rest(writes)?;
+    world.finish().await
+}
+
+#[tokio::test]
+async fn a_dead_cluster_delays_no_other_and_a_half_done_upgrade_can_be_taken_back() -> Result<()> {
+    const CAPI: &str = "v1beta2";
+    let mut world = World::start(CAPI).await?;
+    world.operator.args.push("-clusteraddon-concurrency=1".into());
+    world.run().await?;
+    let unavailable = "{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.down.test}, spec: {group: down.test, version: v1, \
+                       groupPriorityMinimum: 1, versionPriority: 1, insecureSkipTLSVerify: true, service: {namespace: kube-system, name: absent}}}";
+    let good = Draft::new("v1", "v1.33.0", CAPI).chart("addon", &[unavailable, &config_map("cni", "v1")]);
+    let bad = Draft::new("v2", "v1.33.0", CAPI).chart(
+        "addon",
+        &[&config_map("Invalid_Name", "v2"), &config_map("cni", "v2"), &config_map("extra", "v2")],
+    );
+    world.pack(&good)?;
+    world.pack(&bad)?;
+    let silent = std::net::TcpListener::bind("127.0.0.1:0")?;
+    let mut dead = Vec::new();
+    for key in ["team/dead-1", "team/dead-2", "team/dead-3"] {
+        world.connect(key, Some(silent.local_addr()?.port())).await?;
+        dead.push(world.put_cluster(key, &good).await?);
+    }
+    world.connect("team/a", None).await?;
+    let addon = world.put_cluster("team/a", &good).await?;
+    wait_class(&addon, &good.class()).await?;
+    assert_eq!(
+        dead[2].read().await?["status"]["observedGeneration"],
+        -1,
+        "its first probe has not even timed out"
+    );
+    dead[0].wait_unready("ControlPlaneNotReady", "does not answer").await?;
+    for (number, addon) in (1..).zip(&dead) {
+        world.capi_object("Cluster", &format!("team/dead-{number}")).delete().await?;
+        addon.delete().await?;
+        addon.wait_gone().await?;
+    }
+
+    world.put_cluster("team/a", &bad).await?;
+    addon.wait_unready("FailedToApplyObjects", "Invalid_Name").await?;
+    assert_eq!(
+        (config_maps(&world).await?, &addon.read().await?["spec"]["clusterStack"]),
+        ("cni=v2 extra=v2".into(), &json!(good.class()))
+    );
+    world.put_cluster("team/a", &good).await?;
+    wait_config_maps(&world, "cni=v1").await?;
+    wait_class(&addon, &good.class()).await?;
+    assert!(addon.wait_condition("AddonsHealthy", false, "").await?.contains("APIService v1.down.test"));
+    world.finish().await
+}
+
+#[tokio::test]
+async fn a_chart_outside_the_upgrade_list_is_mended_after_a_retreat_and_follows_its_values() -> Result<()> {
+    const CAPI: &str = "v1beta2";
+    let world = World::start(CAPI).await?;
+    let gate = json!({"objects": [{"key": "it", "apiVersion": "v1", "kind": "ConfigMap", "name": "gate", "namespace": "kube-system"}], "conditions": "has(it.metadata)"});
+    let draft = |version: &str, extra: &str, upgrade: Value| {
+        Draft::new(version, "v1.33.0", CAPI)
+            .chart("cni", &[&config_map("cni", version), extra])
+            .chart("csi", &[&config_map("csi", &format!("{{{{ .Values.own | default `{version}` }}}}"))])
+            .stages(json!({INSTALL: applying(&["cni", "csi"]), BEFORE: upgrade}))
+    };
+    let v1 = draft("v1", &deployment("sick", "sick"), applying(&["cni"]));
+    let v2 = draft("v2", "", json!([{"name": "csi", "action": "apply", "waitForPostCondition": gate}]));
+    let v3 = draft(
+        "v3",
+        "",
+        json!([{"name": "cni", "action": "apply", "waitForPreCondition": gate, "waitForHealthy": true}]),
+    );
+    [&v1, &v2, &v3].into_iter().try_for_each(|draft| world.pack(draft).map(drop))?;
+    world.connect("team/a", None).await?;
+    let addon = world.put_cluster("team/a", &v1).await?;
+    initialise(&world, "team/a").await?;
+    wait_class(&addon, &v1.class()).await?;
+
+    world.put_cluster("team/a", &v2).await?;
+    wait_config_maps(&world, "cni=v1 csi=v2").await?;
+    world.put_cluster("team/a", &v1).await?;
+    wait_config_maps(&world, "cni=v1 csi=v1").await?;
+    wait_class(&addon, &v1.class()).await?;
+
+    // The Deployment never becomes healthy, and does not hold up the release that drops it.
+    world.put_cluster("team/a", &v3).await?;
+    addon.wait_unready("FailedToEvaluatePreCondition", "gate").await?;
+    set_spec(&addon, json!({"values": [{"stage": "csi", "inline": {"own": "mine"}}]})).await?;
+    world.workload()?.apply(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": "kube-system", "name": "gate"}})).await?;
+    wait_class(&addon, &v3.class()).await?;
+    assert_eq!(config_maps(&world).await?, "cni=v3 csi=mine");
+    assert!(placed(&world, "Deployment", "sick")?.get().await?.is_none());
+    world.finish().await
+}

@@ -1,0 +1,238 @@
+//! clusterstack-operator with a management cluster, and on request a workload cluster, for its suite
+//! and its demo.
+
+mod capi;
+mod draft;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+pub use capi::{PROVIDER, open_crds};
+pub use draft::Draft;
+use futures::future::try_join_all;
+use serde_json::{Value, json};
+
+use crate::{
+    Cluster, Installation, Object, Replica, eventually, free_port,
+    github::releases::{self, Releases},
+    registry::{self, Registry},
+    service::Service,
+};
+
+pub const API: &str = "clusterstack.x-k8s.io/v1alpha1";
+
+/// The chart is installed, namespace `team` exists, and the source is `--local` until another is chosen.
+pub struct World {
+    replica: Option<Replica>,
+    service: Service,
+    hook_port: u16,
+    pub capi: &'static str,
+    pub operator: Installation,
+    /// With the port at which the operator reaches it.
+    workload: Option<(Cluster, u16)>,
+    /// Texts that must appear in no log, event or status.
+    pub credentials: Vec<String>,
+    finished: bool,
+    pub cluster: Cluster,
+}
+
+impl World {
+    /// With a workload cluster, and the operator running.
+    pub async fn start(capi: &'static str) -> Result<Self> {
+        let mut world = Self::prepare(capi, open_crds(capi), true).await?;
+        world.run().await?;
+        Ok(world)
+    }
+
+    pub async fn prepare(capi: &'static str, crds: Vec<Value>, with_workload: bool) -> Result<Self> {
+        let (cluster, workload) =
+            tokio::try_join!(Cluster::start(), try_join_all(with_workload.then(Cluster::start)))?;
+        try_join_all(crds.iter().map(|crd| cluster.apply(crd))).await?;
+        cluster.namespace("team", json!({})).await?;
+        let service = Service::listen(&cluster).await?;
+        let mut operator = Installation::install(
+            &cluster,
+            "clusterstack-operator",
+            &json!({"webhook": {"port": service.port}}),
+        )
+        .await?;
+        service.stand_in_for(&cluster, "keelson/clusterstack-operator-webhook").await?;
+        std::fs::create_dir_all(cluster.path("releases/cluster-stacks"))?;
+        operator.set_env("TMPDIR", cluster.path("").display());
+        let fixed = "--local --leader-elect=false --webhook-bind-host=127.0.0.1 --webhook-cert-dir=mounted --hook-cert-dir=mounted --release-dir=releases";
+        operator.args.extend(
+            fixed
+                .split(' ')
+                .map(Into::into)
+                .chain([format!("--helm-binary={}", toolbox::program("helm")?.display())]),
+        );
+        let mut credentials =
+            [releases::TOKEN, registry::PASSWORD, registry::TOKEN, "short-lived"].map(String::from).to_vec();
+        let mut fronted = None;
+        for workload in workload {
+            credentials.push(workload.admin.token.clone());
+            let port = operator.traffic.front(&workload.pki, workload.url.clone()).await?;
+            fronted = Some((workload, port));
+        }
+        Ok(Self {
+            replica: None,
+            service,
+            hook_port: 0,
+            capi,
+            operator,
+            workload: fronted,
+            credentials,
+            finished: false,
+            cluster,
+        })
+    }
+
+    /// Makes GitHub the source, from the next start on.
+    pub async fn use_github(&mut self) -> Result<Releases> {
+        let github = Releases::start(&self.cluster.pki).await?;
+        self.use_source(&["--source=github", &format!("--github-api-url={}", github.url)]);
+        let variables = [
+            ("GIT_PROVIDER", "github"),
+            ("GIT_ORG_NAME", "example-org"),
+            ("GIT_REPOSITORY_NAME", "stacks"),
+            ("GIT_ACCESS_TOKEN", releases::TOKEN),
+        ];
+        variables.iter().for_each(|(name, value)| self.operator.set_env(name, value));
+        Ok(github)
+    }
+
+    /// Makes a registry's repository `stacks` the source, from the next start on.
+    pub async fn use_registry(&mut self) -> Result<Registry> {
+        let registry = Registry::start(&self.cluster).await?;
+        self.use_source(&["--source=oci"]);
+        self.operator.set_env("OCI_REGISTRY", &registry.host);
+        self.operator.set_env("OCI_REPOSITORY", format!("{}/stacks", registry.host));
+        Ok(registry)
+    }
+
+    fn use_source(&mut self, flags: &[&str]) {
+        self.operator
+            .args
+            .extend(["--local=false", "--release-dir=cache"].iter().chain(flags).map(ToString::to_string));
+    }
+
+    /// Loses what the operator has downloaded.
+    pub fn drop_cache(&self) {
+        drop(std::fs::remove_dir_all(self.cluster.path("cache")));
+    }
+
+    /// Puts a release where `--local` finds it, and returns its directory.
+    pub fn pack(&self, draft: &Draft) -> Result<PathBuf> {
+        let (packed, place) = (
+            draft.pack(&self.cluster.path("packing"))?,
+            self.cluster.path("releases/cluster-stacks").join(draft.name()),
+        );
+        drop(std::fs::remove_dir_all(&place));
+        std::fs::rename(packed, &place)?;
+        Ok(place)
+    }
+
+    /// Kills the operator if it is running, starts it, and waits until the API server can call it.
+    pub async fn run(&mut self) -> Result<()> {
+        self.kill();
+        let port = free_port()?;
+        self.hook_port = free_port()?;
+        let replica = self
+            .operator
+            .start(
+                &self.cluster,
+                &[&format!("--webhook-port={port}"), &format!("--hook-port={}", self.hook_port)],
+            )
+            .await?;
+        replica.wait_ready().await?;
+        self.service.add(&replica, port);
+        self.replica = Some(replica);
+        let probe = json!({"apiVersion": API, "kind": "ClusterAddon", "metadata": {"name": "probe"}, "spec": {"clusterRef": {}}});
+        eventually("the webhooks to answer", async || {
+            let refusal = self
+                .object("ClusterAddon", "probe")
+                .dry_run(&probe)
+                .await
+                .err()
+                .context("it was admitted")?;
+            ensure!(refusal.to_string().contains("must be Cluster"), refusal);
+            Ok(())
+        })
+        .await
+    }
+
+    pub fn kill(&mut self) {
+        self.replica = None;
+    }
+
+    pub fn replica(&self) -> Result<&Replica> {
+        self.replica.as_ref().context("clusterstack-operator is not running")
+    }
+
+    pub async fn idle(&self) -> Result<()> {
+        self.replica()?.wait_idle().await
+    }
+
+    pub fn workload(&self) -> Result<&Cluster> {
+        Ok(&self.workload.as_ref().context("there is no workload cluster")?.0)
+    }
+
+    /// One of the operator's kinds, in namespace `team`.
+    pub fn object(&self, kind: &str, name: &str) -> Object {
+        self.cluster.object(API, kind, &format!("team/{name}"))
+    }
+
+    /// Applies a ClusterStack of `docker-lab` for Kubernetes 1.33 in `team`, with these changes to its spec.
+    pub async fn put_stack(&self, name: &str, changes: Value) -> Result<Object> {
+        let mut spec = json!({"provider": "docker", "name": "lab", "kubernetesVersion": "1.33", "noProvider": true, "autoSubscribe": false});
+        crate::aws_world::merge(&mut spec, &changes);
+        self.cluster.apply(&json!({"apiVersion": API, "kind": "ClusterStack", "metadata": {"namespace": "team", "name": name}, "spec": spec})).await
+    }
+
+    pub async fn put_secret(&self, key: &str, data: Value) -> Result<Object> {
+        let (namespace, name) = key.split_once('/').context("a Secret has a namespace")?;
+        self.cluster.apply(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"namespace": namespace, "name": name}, "stringData": data})).await
+    }
+
+    /// The exit code, and both outputs, of a subcommand.
+    pub async fn command(&self, arguments: &[&str]) -> Result<(Option<i32>, String)> {
+        let output = self.operator.run(&self.cluster, arguments).await?;
+        Ok((output.status.code(), String::from_utf8([output.stdout, output.stderr].concat())?))
+    }
+
+    /// The checks that end every scenario: a restart changes nothing, and no credential has leaked.
+    pub async fn finish(mut self) -> Result<()> {
+        if self.replica.is_none() {
+            self.run().await?;
+        }
+        self.idle().await?;
+        let before = self.operator.traffic.writes().len();
+        self.run().await?;
+        self.idle().await?;
+        self.operator.check_rest(before)?;
+        let mut public =
+            self.operator.logs(&self.cluster)? + &json!(self.cluster.list("v1", "Event").await?).to_string();
+        for kind in ["ClusterStack", "ClusterStackRelease", "ClusterAddon"] {
+            public.extend(
+                self.cluster.list(API, kind).await?.iter().map(|object| object["status"].to_string()),
+            );
+        }
+        let leaked = self.credentials.iter().find(|text| public.contains(*text));
+        ensure!(leaked.is_none(), "a credential leaked: {leaked:?}");
+        self.hush();
+        Ok(())
+    }
+
+    /// Keeps the operator's log from being printed, as it is for a test that has failed.
+    pub fn hush(&mut self) {
+        self.finished = true;
+    }
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        if !self.finished {
+            self.operator.print_log_tail(&self.cluster);
+        }
+    }
+}
