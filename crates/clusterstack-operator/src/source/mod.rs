@@ -71,7 +71,7 @@ fn refused(message: impl Into<String>) -> Error {
 }
 
 fn changed(name: &ReleaseName, pinned: &str, found: &str) -> Error {
-    let cure = "publish a new version instead, or delete the ClusterStackRelease";
+    let cure = "publish a new version instead, or delete the ClusterStackRelease once no Cluster uses it";
     Error::stalled("DigestMismatch", format!("Release {name} was {pinned} and is now {found}; {cure}"))
 }
 

@@ -1,5 +1,7 @@
 //! ClusterStackRelease: its ClusterClass and templates in the management cluster.
 
+mod removal;
+
 use std::{
     sync::Arc,
     time::{Duration, Instant},
@@ -11,19 +13,19 @@ use reconcile_core::{Applied, Cleaned, Error, Key, Pass, PlannedChange, Reconcil
 use super::{
     Context,
     applier::{APPLY_FAILED, Applier},
-    caches::{named, stacks_of},
+    caches::stacks_of,
     journal::Journal,
     supply::{self, Obtained},
     upkeep::{Checks, Findings},
 };
 use crate::{
     api::{
-        ClusterStackRelease, DeletionPolicy, Id, Policy, ReleaseStatus, Resource, Sync,
+        ClusterStackRelease, Policy, ReleaseStatus, Resource, Sync,
         conditions::{self, note},
     },
-    capi::{self, Class, PAUSED},
+    capi::{Class, PAUSED},
     names::{ReleaseName, plain_kubernetes},
-    objects::{Manifest, inventory, is_labelled, secrets::Secrets},
+    objects::{Manifest, inventory, secrets::Secrets},
     source::UNVERIFIED,
 };
 
@@ -251,67 +253,5 @@ impl Releases {
         applier.report(&findings, &mut status.common);
         self.checks.note(&key, applier.policy);
         kept
-    }
-
-    async fn uninstall(
-        &self,
-        release: &ClusterStackRelease,
-        status: &mut ReleaseStatus,
-        journal: &Journal<'_>,
-    ) -> Result<Cleaned, Error> {
-        let (key, pass, context) = (Key::of(release), journal.pass, &self.context);
-        let is_used = |key: &Key| !pass.group(&context.caches.clusters, &key.to_string()).is_empty();
-        // The cache wakes the pass, and a fresh list decides.
-        is_used(&key);
-        let users = context.users(std::slice::from_ref(&key)).await?;
-        if !users.is_empty() {
-            return Ok(Cleaned::pending("ReleaseInUse", format!("It is used by {}", named(&users)))
-                .recheck_within(context.resync_period));
-        }
-        if release.spec.supply.deletion_policy == DeletionPolicy::Orphan {
-            context.disown_provider(journal, release).await?;
-            return Ok(Cleaned::gone());
-        }
-        let policy = Policy::new(&[])?;
-        let applier = Applier {
-            server: &context.home,
-            journal,
-            policy: &policy,
-            namespace: key.namespace(),
-            key: "",
-            secrets: &Secrets::default(),
-        };
-        // The predecessor's inventory may be incomplete, and a restored one is empty.
-        if is_inherited(&status.resources)
-            && let Ok(obtained) = self.obtain(release, status, pass).await
-            && let Ok(manifests) = self.render(release, &obtained, &applier, "").await
-        {
-            applier.adopt(&mut status.resources, &manifests, "").await?;
-        }
-        let mut others = pass.list(&context.caches.releases);
-        others.retain(|(other, view)| {
-            *other != key
-                && (!view.is_deleted
-                    || view.spec.supply.deletion_policy == DeletionPolicy::Orphan
-                    || is_used(other))
-        });
-        let is_shared = |id: &Id| {
-            let lists_it = |other: &Key, theirs: &Id| {
-                theirs.matches(id)
-                    && (theirs.namespace == id.namespace || other.namespace() == key.namespace())
-            };
-            others.iter().any(|(other, view)| view.objects.iter().any(|theirs| lists_it(other, theirs)))
-        };
-        let doomed = status
-            .resources
-            .iter()
-            .filter(|entry| !is_shared(&entry.id))
-            .map(|entry| (entry.id.clone(), entry.version.clone()));
-        let (classes, rest) = doomed.partition(|(id, _)| id.is(capi::GROUP, &["ClusterClass"]));
-        status.ready = false;
-        for objects in [classes, rest] {
-            applier.remove(&mut status.resources, objects, |_, live| is_labelled(live)).await?;
-        }
-        Ok(Cleaned::gone())
     }
 }
