@@ -8,9 +8,9 @@ const EXAMPLES: &str = "deploy/examples/clusterstack-operator";
 const CAPI: &str = "v1beta2";
 
 /// Each add-on is one ConfigMap, which holds the version and the cluster's name.
-fn release(version: &str, addons: &[&str]) -> Draft {
+fn release(version: &str, kubernetes: &str, addons: &[&str]) -> Draft {
     let stages: Vec<_> = addons.iter().map(|name| json!({"name": name, "action": "apply"})).collect();
-    let draft = Draft::new(version, "v1.34.0", CAPI)
+    let draft = Draft::new(version, kubernetes, CAPI)
         .stages(json!({"AfterControlPlaneInitialized": stages, "BeforeClusterUpgrade": stages}));
     addons.iter().fold(draft, |draft, name| {
         let data = json!({"version": version, "cluster": "{{ .Values.cluster }}"});
@@ -39,7 +39,7 @@ async fn show_addons(world: &World, release: &Draft) -> Result<()> {
 pub async fn play() -> Result<World> {
     say("clusterstack-operator turns published releases into ClusterClasses and add-ons.");
     show("Real: two API servers, a registry, oras, helm, kubectl, and the operator under its chart's RBAC.");
-    show("Stand-ins: Cluster API's objects are there without its controllers, so the demo calls the hook.");
+    show("Stand-ins: Cluster API's objects are there without its controllers, so the demo calls the hooks.");
     say("Starting a management cluster, a workload cluster, a registry and the operator.");
     let mut world = World::prepare(CAPI, open_crds(CAPI), true).await?;
     let registry = world.use_registry().await?;
@@ -47,7 +47,8 @@ pub async fn play() -> Result<World> {
     world.run().await?;
 
     say("Release v1 is pushed to the registry, and a team subscribes to its stack.");
-    let (v1, v2) = (release("v1", &["cni", "dashboard"]), release("v2", &["cni", "metrics"]));
+    let (v1, v2) =
+        (release("v1", "v1.34.0", &["cni", "dashboard"]), release("v2", "v1.34.1", &["cni", "metrics"]));
     registry.push(&world.cluster, "stacks", &world.pack(&v1)?).await?;
     kubectl(&world.cluster, &format!("apply -f {EXAMPLES}/stack.yaml")).await?;
     kubectl(&world.cluster, "wait -n team clusterstack/lab --for=condition=Ready").await?;
@@ -65,17 +66,17 @@ pub async fn play() -> Result<World> {
     stack.wait("to offer both", |stack| stack["status"]["usableVersions"] == "v1, v2").await?;
     kubectl(&world.cluster, "get -n team clusterstacks").await?;
 
-    say("The Cluster is moved to v2 while its add-ons are paused. A plan shows what would change.");
-    kubectl(&world.cluster, "annotate -n team clusteraddon/cluster-addon-prod keelson.dev/paused=true")
-        .await?;
-    world.object("ClusterAddon", "cluster-addon-prod").wait_condition("Paused", true, "").await?;
-    world.put_cluster("team/prod", &v2).await?;
+    say("The Cluster is moved to v2, which has a newer Kubernetes. A plan shows what its add-ons will do.");
+    world.put_cluster("team/prod", &v2).await?.wait_condition("HookServerReady", false, "").await?;
     println!("  $ clusterstack-operator plan");
-    show(&world.command(&["plan"]).await?.1);
+    let (_, output) = world.command(&["plan"]).await?;
+    output.lines().filter(|line| !line.starts_with('{')).for_each(show);
 
-    say("The pause ends. The add-ons are upgraded, and v1 goes with its class.");
-    kubectl(&world.cluster, "annotate -n team clusteraddon/cluster-addon-prod keelson.dev/paused-").await?;
+    say("Cluster API asks whether it may upgrade, and is held until the add-ons are done.");
+    show(&world.call_hook("BeforeClusterUpgrade", "team/prod").await?.to_string());
     show_addons(&world, &v2).await?;
+    say("It asks again, and may go ahead. Nothing uses v1 now, so it goes with its class.");
+    show(&world.call_hook("BeforeClusterUpgrade", "team/prod").await?.to_string());
     world.object("ClusterStackRelease", &v1.name()).wait_gone().await?;
     kubectl(&world.cluster, "get -n team clusterstackreleases,clusterclasses -o name").await?;
     world.hush();

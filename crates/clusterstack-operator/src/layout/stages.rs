@@ -106,8 +106,10 @@ impl Stages {
         let unchecked = ["apiVersion", "clusterAddonVersion"];
         let mut unknown: BTreeSet<_> =
             file.unknown.into_keys().filter(|field| !unchecked.contains(&field.as_str())).collect();
+        // An upgrade to a release with no stages prunes every add-on, so an emptied file must not pass for one.
+        let stated = file.addon_stages.ok_or_else(|| invalid("it has no addonStages".into()))?;
         let mut lists = BTreeMap::new();
-        for (name, list) in file.addon_stages.into_iter().flatten() {
+        for (name, list) in stated {
             let Some(hook) = Hook::named(&name) else {
                 unknown.insert(name);
                 continue;
@@ -168,6 +170,12 @@ mod tests {
             ([0, 2, 0], ["cni"].into())
         );
         assert!(stages.of(Hook::BeforeClusterUpgrade)[0].before().is_none());
+    }
+
+    #[test]
+    fn a_release_has_no_stages_only_if_it_says_so() {
+        let files = ["", "addonStages:", "addonstages: {}", "addonStages: {}"];
+        assert_eq!(files.map(|yaml| Stages::parse(yaml).is_ok()), [false, false, false, true]);
     }
 
     #[test]
