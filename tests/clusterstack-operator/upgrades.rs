@@ -228,6 +228,14 @@ async fn a_dead_cluster_delays_no_other_and_a_half_done_upgrade_can_be_taken_bac
         addon.wait_gone().await?;
     }
 
+    // A kubeconfig that has worked is replaced, and the operator follows it there and back.
+    world.connect("team/a", Some(silent.local_addr()?.port())).await?;
+    addon.annotate("poke", "1").await?;
+    addon.wait_condition("ClusterReady", false, "ControlPlaneNotReady").await?;
+    world.connect("team/a", None).await?;
+    addon.annotate("poke", "2").await?;
+    addon.wait_condition("ClusterReady", true, "").await?;
+
     world.put_cluster("team/a", &bad).await?;
     addon.wait_unready("FailedToApplyObjects", "Invalid_Name").await?;
     assert_eq!(
