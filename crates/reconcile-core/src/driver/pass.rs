@@ -8,7 +8,8 @@ use super::{events::Note, stored::Stored};
 use crate::{Availability, Cache, Error, Key, Signal, Status, Waker, cache::Part, wake::Topic};
 
 /// One visit to one object. Whatever it reads from a cache brings the object back when it changes,
-/// so a reconciler needs no mapping from related objects to its own.
+/// so a reconciler needs no mapping from related objects to its own. One that read many items is
+/// brought back later, a second for every 10,000, and so hears of many changes at once.
 pub struct Pass {
     waker: Waker,
     worker: Option<Worker>,
@@ -53,6 +54,13 @@ impl Pass {
         }
     }
 
+    fn counted<T>(&self, items: Vec<T>) -> Vec<T> {
+        if let Some((queue, key)) = &self.waker.0 {
+            queue.update(|queue, _| queue.count_reads(key, items.len()));
+        }
+        items
+    }
+
     /// One item of a cache.
     pub fn get<T>(&self, cache: &Cache<T>, key: &Key) -> Option<Arc<T>> {
         self.subscribe(cache.topic(Part::Item(key)));
@@ -62,13 +70,13 @@ impl Pass {
     /// All items of a cache, in the order of their keys.
     pub fn list<T>(&self, cache: &Cache<T>) -> Vec<(Key, Arc<T>)> {
         self.subscribe(cache.topic(Part::Everything));
-        cache.list()
+        self.counted(cache.list())
     }
 
     /// The items that [`Watch::group_by`](crate::Watch::group_by) put under `name`.
     pub fn group<T>(&self, cache: &Cache<T>, name: &str) -> Vec<(Key, Arc<T>)> {
         self.subscribe(cache.topic(Part::Group(name)));
-        cache.group(name)
+        self.counted(cache.group(name))
     }
 
     /// Whether a cache can be believed.

@@ -10,6 +10,12 @@ use tokio::sync::Notify;
 
 use crate::{Key, wake::Topic};
 
+/// What a pass rests for each cached item that it listed, before news of those brings it back. One
+/// that reads every object would otherwise run for each of their changes, at a quadratic cost.
+const REST_PER_READ: Duration = Duration::from_micros(100);
+/// A shorter rest would not pay for its timer.
+const SHORTEST_REST: Duration = Duration::from_millis(10);
+
 /// An object is in the queue at most once and never runs twice at once. A request that arrives
 /// during its pass earns it one more.
 #[derive(Default)]
@@ -35,6 +41,9 @@ struct Slot {
     /// Whether a server asked for the timer, so that no change cuts it short.
     throttled: bool,
     topics: Vec<Topic>,
+    /// The cached items that its last pass listed.
+    reads: u32,
+    rests_until: Option<Instant>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -47,6 +56,7 @@ enum Phase {
     Running {
         since: Instant,
         again: bool,
+        has_news: bool,
     },
 }
 
@@ -77,9 +87,30 @@ impl Queue {
         }
     }
 
+    pub fn count_reads(&mut self, key: &Key, items: usize) {
+        if let Some(slot) = self.slots.get_mut(key) {
+            slot.reads = slot.reads.saturating_add(items.try_into().unwrap_or(u32::MAX));
+        }
+    }
+
     pub fn publish(&mut self, topic: Topic, now: Instant) {
         for key in self.listeners.remove(&topic).unwrap_or_default() {
-            self.add(&key, now);
+            self.bring_news(&key, now);
+        }
+    }
+
+    fn bring_news(&mut self, key: &Key, now: Instant) {
+        let Some(slot) = self.slots.get_mut(key) else { return };
+        match (&mut slot.phase, slot.rests_until.filter(|end| *end > now && !slot.throttled)) {
+            (Phase::Running { has_news, .. }, _) => *has_news = true,
+            (Phase::Idle, Some(end)) if slot.timer.is_some_and(|at| at <= end) => {}
+            (Phase::Idle, Some(end)) => {
+                if let Some(later) = slot.timer.replace(end) {
+                    self.timers.remove(&(later, key.clone()));
+                }
+                self.timers.insert((end, key.clone()));
+            }
+            _ => self.add(key, now),
         }
     }
 
@@ -98,7 +129,9 @@ impl Queue {
     pub fn start(&mut self, now: Instant) -> Option<(Key, Duration)> {
         let key = self.ready.pop_front()?;
         let slot = self.slots.get_mut(&key)?;
-        let waited = match std::mem::replace(&mut slot.phase, Phase::Running { since: now, again: false }) {
+        slot.reads = 0;
+        let running = Phase::Running { since: now, again: false, has_news: false };
+        let waited = match std::mem::replace(&mut slot.phase, running) {
             Phase::Queued { since } => now - since,
             _ => Duration::ZERO,
         };
@@ -116,15 +149,20 @@ impl Queue {
     pub fn finish(&mut self, key: &Key, next: Next, now: Instant) {
         let Some(slot) = self.slots.get_mut(key) else { return };
         slot.throttled = next.throttled;
-        if let Phase::Running { again: true, .. } = std::mem::take(&mut slot.phase)
-            && !next.throttled
-        {
+        let rest = REST_PER_READ * slot.reads;
+        slot.rests_until = (rest >= SHORTEST_REST).then(|| now + rest);
+        let ended = std::mem::take(&mut slot.phase);
+        let has_news = matches!(ended, Phase::Running { has_news: true, .. }) && !next.throttled;
+        if matches!(ended, Phase::Running { again: true, .. }) && !next.throttled {
             self.add(key, now);
         } else if let Some(at) = next.after.and_then(|delay| now.checked_add(delay)) {
             slot.timer = Some(at);
             self.timers.insert((at, key.clone()));
-        } else if slot.topics.is_empty() {
+        } else if slot.topics.is_empty() && !has_news {
             self.slots.remove(key);
+        }
+        if has_news {
+            self.bring_news(key, now);
         }
     }
 
@@ -220,6 +258,32 @@ mod tests {
         queue.add(&key, now);
         assert_eq!(queue.depth(), 0);
         assert_eq!((queue.fire_timers(now + SECOND), queue.depth()), (None, 1));
+    }
+
+    #[test]
+    fn news_waits_for_a_pass_that_listed_much_but_its_own_object_does_not() {
+        let (key, topic, now) = (Key::cluster("a"), Topic::unique(), Instant::now());
+        let listed = |items| {
+            let mut queue = running(&key, now);
+            queue.subscribe(&key, topic);
+            queue.count_reads(&key, items);
+            queue
+        };
+        for (items, is_during_pass) in [(10, true), (10, false), (10_000, true), (10_000, false)] {
+            let mut queue = listed(items);
+            if is_during_pass {
+                queue.publish(topic, now);
+            }
+            queue.finish(&key, Next { after: Some(SECOND * 60), throttled: false }, now);
+            queue.publish(topic, now);
+            let expected = if items == 10 { (None, 1) } else { (Some(now + SECOND), 0) };
+            assert_eq!((queue.fire_timers(now), queue.depth()), expected);
+            assert_eq!((queue.fire_timers(now + SECOND), queue.depth()), (None, 1));
+        }
+        let mut queue = listed(10_000);
+        queue.finish(&key, Next::default(), now);
+        queue.add(&key, now);
+        assert_eq!(queue.depth(), 1);
     }
 
     #[test]
