@@ -12,6 +12,10 @@ use reconcile_core::Waker;
 use super::turns::{Standing, Ticket, Turns};
 
 const TICK: Duration = Duration::from_millis(250);
+/// A shorter wait for a turn is not reported.
+const QUIET_WAIT: Duration = Duration::from_secs(10);
+/// With no limit the line moves as fast as the API server does, and reports would only slow that.
+const QUIET_WAIT_WITHOUT_LIMIT: Duration = Duration::from_secs(300);
 
 pub struct Gate(Mutex<State>);
 
@@ -19,20 +23,27 @@ struct State {
     turns: Turns<Waker>,
     tickets: u64,
     ticking: bool,
+    quiet_wait: Duration,
 }
 
 /// A place in the line and then a turn. Dropping it gives up either.
 pub struct Place {
     gate: Arc<Gate>,
     ticket: Ticket,
-    pub joined: Instant,
+    quiet_until: Instant,
     /// Whether the turn counts against the budget.
     pub spent: bool,
 }
 
 impl Gate {
     pub fn new(mints_per_minute: u32) -> Self {
-        Self(Mutex::new(State { turns: Turns::new(mints_per_minute), tickets: 0, ticking: false }))
+        let quiet_wait = if mints_per_minute == 0 { QUIET_WAIT_WITHOUT_LIMIT } else { QUIET_WAIT };
+        Self(Mutex::new(State {
+            turns: Turns::new(mints_per_minute),
+            tickets: 0,
+            ticking: false,
+            quiet_wait,
+        }))
     }
 
     /// `Ok` is a turn. `Err` is a place in the line, to bring back once `waker` has been woken.
@@ -60,7 +71,12 @@ impl Gate {
         if !called && !std::mem::replace(&mut state.ticking, true) {
             tokio::spawn(self.clone().tick());
         }
-        let place = Place { gate: self.clone(), ticket, joined: Instant::now(), spent: false };
+        let place = Place {
+            gate: self.clone(),
+            ticket,
+            quiet_until: Instant::now() + state.quiet_wait,
+            spent: false,
+        };
         if called { Ok(place) } else { Err(place) }
     }
 
@@ -85,6 +101,13 @@ impl State {
                 waker.wake();
             }
         }
+    }
+}
+
+impl Place {
+    /// How much longer the wait goes unreported.
+    pub fn patience(&self) -> Duration {
+        self.quiet_until.saturating_duration_since(Instant::now())
     }
 }
 

@@ -22,8 +22,6 @@ pub const ALARMS: &[&str] = &[REFRESH_FAILING, EXTRA_DATA_DEGRADED, policy::VIOL
 const HOUR: Duration = Duration::from_secs(3600);
 /// ConfigMaps are not watched, so a Secret that waits for one looks this often.
 const SOURCE_POLL: Duration = Duration::from_secs(10);
-/// A shorter wait for a turn to mint is not reported.
-const QUIET_WAIT: Duration = Duration::from_secs(10);
 const LISTED_NAMESPACES: usize = 20;
 
 /// What became of the wish to mint.
@@ -31,7 +29,8 @@ pub enum Minting {
     /// None was needed, or it succeeded.
     Settled,
     Queued {
-        waited: Duration,
+        /// Until the wait is worth reporting.
+        patience: Duration,
     },
     Failed {
         error: Error,
@@ -148,8 +147,8 @@ fn conclude(
             "TokenExpired",
             "The token has expired, and the next one is waiting for its turn",
         )),
-        Minting::Queued { waited } if *waited < QUIET_WAIT && (!serving || situation.is_unrecorded()) => {
-            Ok(Applied::deferred(QUIET_WAIT - *waited))
+        Minting::Queued { patience } if !patience.is_zero() && (!serving || situation.is_unrecorded()) => {
+            Ok(Applied::deferred(*patience))
         }
         Minting::Queued { .. } if !serving => Ok(Applied::waiting(
             "MintQueued",

@@ -75,11 +75,11 @@ impl Tokens {
         ) {
             Ok(turn) => turn,
             Err(place) => {
-                let waited = memory.place.insert(place).joined.elapsed();
+                let patience = memory.place.insert(place).patience();
                 // A refusal stands until GitHub has been asked again.
                 let retry_in = situation.wanted.intervals.retry;
                 return refusal
-                    .map_or(Minting::Queued { waited }, |error| Minting::Failed { error, retry_in });
+                    .map_or(Minting::Queued { patience }, |error| Minting::Failed { error, retry_in });
             }
         };
         if let Err(error) = self.rehearse(&decision.writes, pass).await {

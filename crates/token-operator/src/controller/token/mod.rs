@@ -114,7 +114,7 @@ impl Tokens {
         let mut memory = self.memory(&spec.subject).await;
         // Whatever ends the pass early also gives up the object's place in the line.
         let place = memory.place.take();
-        let Some(mut seen) = self.observe(spec, status, &mut memory, pass).await? else {
+        let Some(mut seen) = self.observe(spec, status, &mut memory, place.is_some(), pass).await? else {
             return Ok(Applied::deferred(RECHECK));
         };
         self.announce(&seen, status, pass);

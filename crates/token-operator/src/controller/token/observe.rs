@@ -48,6 +48,7 @@ impl Tokens {
         spec: &Spec<'_>,
         status: &TokenStatus,
         memory: &mut Memory,
+        was_in_line: bool,
         pass: &Pass,
     ) -> Result<Option<Observation>, Error> {
         let flags = &self.context.flags;
@@ -56,8 +57,17 @@ impl Tokens {
 
         let copies = self.copy_keys(&wanted, pass)?;
         let leftovers = self.leftovers(&wanted, &copies, status, pass).await?;
+        // It was read on joining the line, and the dry run before a mint would find one that has come since.
+        let is_still_absent = was_in_line
+            && memory.tokens.is_empty()
+            && copies.is_empty()
+            && self.context.cluster.secret_version(&wanted.primary, pass).is_none();
         let mut situation = Situation {
-            primary: self.target(wanted.primary.clone(), &wanted.subject, pass).await?,
+            primary: if is_still_absent {
+                Target { key: wanted.primary.clone(), found: Found::Absent }
+            } else {
+                self.target(wanted.primary.clone(), &wanted.subject, pass).await?
+            },
             copies: self.targets(copies, &wanted.subject, pass).await?,
             leftovers,
             previous_primary: previous_primary(status),

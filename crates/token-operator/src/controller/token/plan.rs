@@ -16,7 +16,7 @@ impl Tokens {
         status: &TokenStatus,
         pass: &Pass,
     ) -> Result<Vec<PlannedChange>, Error> {
-        let seen = self.observe(spec, status, &mut Memory::default(), pass).await?;
+        let seen = self.observe(spec, status, &mut Memory::default(), false, pass).await?;
         let Observation { situation, permit, .. } =
             seen.ok_or_else(|| Error::transient("AppNotReady", "The App is still being set up"))?;
         let permit = permit?;

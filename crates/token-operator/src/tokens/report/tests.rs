@@ -108,12 +108,12 @@ fn only_a_long_wait_for_a_turn_is_reported() {
     let queued = |seconds| {
         run(
             &situation(json!({}), None),
-            Minting::Queued { waited: SECOND * seconds },
+            Minting::Queued { patience: SECOND * seconds },
             &mut TokenStatus::default(),
         )
     };
-    assert_eq!(queued(3), Ok(Applied::deferred(SECOND * 7)));
-    assert!(format!("{:?}", queued(10)).contains("MintQueued"));
+    assert_eq!(queued(7), Ok(Applied::deferred(SECOND * 7)));
+    assert!(format!("{:?}", queued(0)).contains("MintQueued"));
 }
 
 #[test]
