@@ -56,6 +56,23 @@ async fn bad_machines_and_guests_are_refused_with_the_cause() -> Result<()> {
             .contains("belongs to the pool lab-node-pool")
     );
 
+    // Machines are judged as they are now, however far the operator's watch lags.
+    world.node("b", 2).await?;
+    world.idle().await?;
+    world
+        .operator
+        .traffic
+        .fail_while(|call| call.path.contains("/machines?") && call.path.contains("watch=true"));
+    world.operator.traffic.watches().end();
+    let unseen = world.machine("unseen", small_on(&["b"], 1)).await?;
+    let text = refusal(world.machine("third", small_on(&["b"], 1)).await);
+    assert!(text.contains("belongs to the pool unseen-node-pool"), "{text}");
+    let twin = json!({"apiVersion": API, "kind": "Machine", "metadata": {"name": "twin", "labels": {GROUP: "unseen"}}, "spec": small_on(&[], 1)});
+    assert!(refusal(world.cluster.apply(&twin).await).contains("Machine unseen has the group"));
+    unseen.delete().await?;
+    world.machine("third", small_on(&["b"], 1)).await?.delete().await?;
+    world.operator.traffic.heal();
+
     world.idle().await?;
     let refused = [
         (

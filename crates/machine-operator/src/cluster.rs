@@ -15,11 +15,11 @@ use kube::{
     core::{DeserializeGuard, PartialObjectMeta},
 };
 use parking_lot::Mutex;
-use reconcile_core::{Cache, Condition, Key, Lean, Manager, Recorder, Watch};
+use reconcile_core::{Cache, Condition, Key, Lean, Manager, Pass, Recorder, Watch};
 
 use crate::{
     Settings,
-    api::{self, Labels, Machine, MachineNodePool, Pod, TypeRef, keys},
+    api::{self, Labels, Machine, MachineNodePool, Member, Pod, TypeRef, keys},
     guests::Supply,
     metrics::Metrics,
     nodes::{Node, Nodes, Pool},
@@ -35,6 +35,7 @@ pub struct Cluster {
     pub recorder: Recorder,
     pub settings: Settings,
     pub metrics: Metrics,
+    /// Like the stocks and the pools, grouped by [`Index`].
     pub catalogs: Cache<Catalog>,
     /// Apart from `catalogs`, so that one Machine's status does not wake every other Machine.
     pub stocks: Cache<Stock>,
@@ -47,6 +48,33 @@ pub struct Cluster {
     pub tenants: Cache<Labels>,
     pub priority_classes: Cache<()>,
     preemptions: Arc<Mutex<BTreeMap<String, Timestamp>>>,
+}
+
+/// What Machines and pools are found by, so that no work on one grows with the number of the others.
+pub enum Index<'a> {
+    Group(&'a str),
+    Node(&'a str),
+    /// The UID of a pool's controller.
+    Owner(&'a str),
+}
+
+impl Index<'_> {
+    fn name(&self) -> String {
+        match self {
+            Self::Group(group) => format!("group {group}"),
+            Self::Node(node) => format!("node {node}"),
+            Self::Owner(uid) => format!("owner {uid}"),
+        }
+    }
+
+    fn of(group: &str, members: &[Member]) -> impl Iterator<Item = String> {
+        members.iter().map(|member| Index::Node(&member.name).name()).chain([Index::Group(group).name()])
+    }
+
+    /// With a pass, a change to what is found brings that back.
+    pub fn find<T>(&self, cache: &Cache<T>, pass: Option<&Pass>) -> Vec<(Key, Arc<T>)> {
+        pass.map_or_else(|| cache.group(&self.name()), |pass| pass.group(cache, &self.name()))
+    }
 }
 
 /// What the webhooks need of a Machine's status.
@@ -79,15 +107,26 @@ impl Cluster {
         let tenants =
             Watch::all(&client, |namespace: PartialObjectMeta<Namespace>| namespace.metadata.labels);
         let nodes = Watch::all(&client, |node: api::Node| Some(Node::from(node)));
+        let catalogs = Watch::all(&client, |machine: DeserializeGuard<Machine>| {
+            machine.0.ok().map(|machine| Catalog::read(&machine))
+        });
+        let stocks =
+            Watch::all(&client, |machine: DeserializeGuard<Machine>| machine.0.ok().map(Stock::from));
+        let pools = Watch::all(&client, |pool: DeserializeGuard<MachineNodePool>| {
+            pool.0.ok().map(|pool| PoolRecord::from(&pool))
+        });
         Self {
-            catalogs: manager.watch(Watch::all(&client, |machine: DeserializeGuard<Machine>| {
-                machine.0.ok().map(|machine| Catalog::read(&machine))
-            })),
-            stocks: manager.watch(Watch::all(&client, |machine: DeserializeGuard<Machine>| {
-                machine.0.ok().map(Stock::from)
-            })),
-            pools: manager.watch(Watch::all(&client, |pool: DeserializeGuard<MachineNodePool>| {
-                pool.0.ok().map(|pool| PoolRecord::from(&pool))
+            catalogs: manager.watch(
+                catalogs.group_by_each(|catalog| Index::of(&catalog.group, &catalog.listed).collect()),
+            ),
+            stocks: manager
+                .watch(stocks.group_by_each(|stock| {
+                    stock.nodes.iter().map(|node| Index::Node(node).name()).collect()
+                })),
+            pools: manager.watch(pools.group_by_each(|PoolRecord { pool, owner, .. }| {
+                Index::of(&pool.group, &pool.members)
+                    .chain(owner.iter().map(|uid| Index::Owner(uid).name()))
+                    .collect()
             })),
             nodes: manager.watch(nodes.group_by(|node| node.group.as_deref())),
             pods: manager.watch(pods.labels(&tracked_pods()).group_by(|pod| Some(&pod.group))),
@@ -100,6 +139,25 @@ impl Cluster {
             settings,
             preemptions,
         }
+    }
+
+    /// The Machines that could clash with this one, among which it may be.
+    pub fn rivals(&self, catalog: &Catalog, pass: Option<&Pass>) -> Vec<Arc<Catalog>> {
+        let of_group = |group: &String| values(Index::Group(group).find(&self.catalogs, pass));
+        catalog.rival_groups().iter().flat_map(of_group).collect()
+    }
+
+    /// The Machines that decide which one serves a group.
+    pub fn contenders(&self, group: &str, pass: Option<&Pass>) -> Vec<Arc<Catalog>> {
+        let own = values(Index::Group(group).find(&self.catalogs, pass));
+        own.iter().flat_map(|catalog| self.rivals(catalog, pass)).collect()
+    }
+
+    /// The pools of a group, and of the groups that `nodes` are annotated for.
+    pub fn pools_around(&self, group: &str, nodes: &Nodes, pass: Option<&Pass>) -> Vec<Arc<Pool>> {
+        let groups: BTreeSet<_> =
+            nodes.values().filter_map(|node| node.group.as_deref()).chain([group]).collect();
+        groups.into_iter().flat_map(|group| pools(Index::Group(group).find(&self.pools, pass))).collect()
     }
 
     pub fn preemptions(&self) -> BTreeMap<String, Timestamp> {

@@ -13,7 +13,7 @@ use serde_json::json;
 use super::{PARALLEL_WRITES, again_within};
 use crate::{
     api::{self, MachineNodePool, Member, PoolStatus, keys},
-    cluster::{self, Cluster},
+    cluster::{self, Cluster, Index},
     nodes::{Node, Nodes, Pool, Remark, Survey, stronger_pool, survey},
     sizes::{can_label, pool_name, serving},
     syntax,
@@ -26,7 +26,8 @@ pub struct Pools(pub Arc<Cluster>);
 
 struct Observed {
     pool: Pool,
-    all: Vec<Arc<Pool>>,
+    /// Those of its group, and those that hold any of its nodes.
+    rivals: Vec<Arc<Pool>>,
     /// Of the nodes that are, or may have been, the pool's.
     names: BTreeSet<String>,
     nodes: Nodes,
@@ -42,7 +43,7 @@ impl Pools {
             pool.members.iter().map(|member| member.name.clone()).chain(reported).chain(annotated).collect();
         let nodes =
             cluster::by_name(names.iter().filter_map(|name| pass.get(&self.0.nodes, &Key::cluster(name))));
-        Observed { pool, all: cluster::pools(pass.list(&self.0.pools)), names, nodes }
+        Observed { rivals: self.0.pools_around(&pool.group, &nodes, Some(pass)), pool, names, nodes }
     }
 
     /// One node's failure does not keep the others from being marked.
@@ -63,8 +64,9 @@ impl Pools {
         loop {
             let Some(live) = api.get_opt(name).await? else { return Ok(()) };
             let (version, node) = (live.resource_version(), Node::from(live));
-            let remark =
-                Remark::of(&node, group, member).filter(|_| node.held_against(group, &seen.all).is_none());
+            let holders = Index::Group(node.group.as_deref().unwrap_or_default()).find(&self.0.pools, None);
+            let is_free = node.held_against(group, &cluster::pools(holders)).is_none();
+            let remark = Remark::of(&node, group, member).filter(|_| is_free);
             let Some(remark) = remark else { return Ok(()) };
             let mut patch = json!({"metadata": {"resourceVersion": version, "labels": remark.labels}});
             if let Some(annotation) = &remark.annotation {
@@ -92,13 +94,13 @@ impl Observed {
                 format!("spec.machineGroupName: {group:?} is not a valid label value"),
             ));
         }
-        if let Some(other) = stronger_pool(&self.pool, &self.all) {
+        if let Some(other) = stronger_pool(&self.pool, &self.rivals) {
             return Err(Error::stalled(
                 "Conflict",
                 format!("The pool {} has the group {group}; delete one of the two", other.name),
             ));
         }
-        Ok(survey(&self.pool, &self.nodes, &self.all))
+        Ok(survey(&self.pool, &self.nodes, &self.rivals))
     }
 
     fn obstacle(&self, survey: &Survey<'_>) -> Option<Error> {
@@ -111,7 +113,7 @@ impl Observed {
 
     /// Another pool of the group keeps its nodes, and clears the rest itself.
     fn clears_marks(&self) -> bool {
-        stronger_pool(&self.pool, &self.all).is_none()
+        stronger_pool(&self.pool, &self.rivals).is_none()
     }
 }
 
@@ -164,13 +166,13 @@ impl Reconciler for Pools {
 
     async fn plan(&self, object: &MachineNodePool, pass: &Pass) -> Result<Vec<PlannedChange>, Error> {
         let seen = self.observe(object, pass);
-        let Observed { pool, nodes, all, .. } = &seen;
+        let Observed { pool, nodes, rivals, .. } = &seen;
         if pool.is_deleted {
-            return Ok(if seen.clears_marks() { planned(&survey(pool, nodes, all)) } else { Vec::new() });
+            return Ok(if seen.clears_marks() { planned(&survey(pool, nodes, rivals)) } else { Vec::new() });
         }
         // Its Machine's plan has the marks, by the spec that the pool is about to get.
         if pool.name == pool_name(&pool.group)
-            && serving(&pool.group, &cluster::values(self.0.catalogs.list())).is_some()
+            && serving(&pool.group, &self.0.contenders(&pool.group, None)).is_some()
         {
             return Ok(Vec::new());
         }

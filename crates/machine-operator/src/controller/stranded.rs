@@ -10,7 +10,7 @@ use super::{
     guest_writes::{GuestWriter, Promise, title},
 };
 use crate::{
-    cluster::{self, Cluster},
+    cluster::Cluster,
     sizes::serving,
     slots::{Guest, Notice, Role},
 };
@@ -19,12 +19,17 @@ pub struct StrandedGuests(pub Arc<Cluster>);
 
 impl StrandedGuests {
     fn untold(&self, pass: &Pass) -> Vec<(Arc<Guest>, Notice)> {
-        let (catalogs, pods) = (cluster::values(pass.list(&self.0.catalogs)), pass.list(&self.0.pods));
         let (mut machines, mut untold) = (HashMap::new(), Vec::new());
-        for (_, pod) in &pods {
+        for (_, pod) in &pass.list(&self.0.pods) {
             let Role::Guest(guest) = &pod.role else { continue };
-            let machine = *machines.entry(&pod.group).or_insert_with(|| serving(&pod.group, &catalogs));
-            if !guest.is_gated() || machine.is_some_and(|machine| machine.size(&guest.type_).is_some()) {
+            let serving = || serving(&pod.group, &self.0.contenders(&pod.group, Some(pass))).cloned();
+            if !guest.is_gated()
+                || machines
+                    .entry(pod.group.clone())
+                    .or_insert_with(serving)
+                    .as_ref()
+                    .is_some_and(|machine| machine.size(&guest.type_).is_some())
+            {
                 continue;
             }
             let notice = Notice::TypeGone(format!(

@@ -38,9 +38,7 @@ impl<'a> Wish<'a> {
     pub fn find(self, machines: &[Arc<Catalog>]) -> Result<(&Catalog, &Size), String> {
         let Self { group, type_ } = self;
         let Some(catalog) = serving(group, machines) else {
-            let served = machines
-                .iter()
-                .filter(|other| serving(&other.group, machines).is_some_and(|one| Arc::ptr_eq(one, other)));
+            let served = machines.iter().filter(|other| other.is_served_among(machines));
             let offers = served
                 .flat_map(|other| other.sizes.iter().map(|size| format!("{}/{}", other.group, size.name)));
             return Err(format!(

@@ -19,12 +19,17 @@ pub struct Members {
 pub fn members(catalog: &Catalog, nodes: &Nodes, machines: &[Arc<Catalog>], pools: &[Arc<Pool>]) -> Members {
     let mut members = Members { entries: catalog.listed.clone(), skipped: Vec::new() };
     let listed: HashSet<_> = catalog.listed.iter().map(|member| &member.name).collect();
-    // What another Machine merely selects is not here: both would give way, and then both come back.
-    let hand_written =
-        pools.iter().filter(|pool| pool.machine.is_none()).map(|pool| (&pool.group, &pool.members));
-    let served = machines.iter().filter(|other| other.is_usable && stronger_rival(other, machines).is_none());
-    let lists = served.map(|other| (&other.group, &other.listed)).chain(hand_written);
-    let lists: Vec<_> = lists.filter(|(group, _)| **group != catalog.group).collect();
+    // What another Machine merely selects does not count: both would give way, and then both come back.
+    let listed_by = |node: &String| {
+        let lists = |group: &String, list: &[Member]| {
+            *group != catalog.group && list.iter().any(|member| member.name == *node)
+        };
+        let is_served = |other: &Catalog| other.is_usable && stronger_rival(other, machines).is_none();
+        let machine = machines.iter().find(|other| lists(&other.group, &other.listed) && is_served(other));
+        let hand_written =
+            || pools.iter().find(|pool| pool.machine.is_none() && lists(&pool.group, &pool.members));
+        machine.map(|other| other.group.as_str()).or_else(|| hand_written().map(|pool| pool.group.as_str()))
+    };
 
     for node in nodes.values().filter(|node| !listed.contains(&node.name)) {
         let Some((_, entry)) = catalog.selectors.iter().find(|(selector, _)| selector.matches(&node.labels))
@@ -32,11 +37,9 @@ pub fn members(catalog: &Catalog, nodes: &Nodes, machines: &[Arc<Catalog>], pool
             continue;
         };
         let is_ours = node.group.as_ref() == Some(&catalog.group);
-        let listed_by =
-            || lists.iter().find(|(_, list)| !is_ours && list.iter().any(|member| member.name == node.name));
         match node
             .held_against(&catalog.group, pools)
-            .or_else(|| listed_by().map(|(group, _)| group.as_str()))
+            .or_else(|| (!is_ours).then(|| listed_by(&node.name))?)
         {
             Some(group) => members.skipped.push((node.name.clone(), group.into())),
             None => members.entries.push(Member { name: node.name.clone(), ..entry.clone() }),

@@ -10,7 +10,7 @@ use crate::{
     nodes::{self, Nodes, Pool},
 };
 
-/// The rest of the cluster.
+/// The rest of the cluster, or as much of it as bears on the Machine.
 pub struct Surroundings {
     /// It may hold the Machine's own stored form.
     pub machines: Vec<Arc<Catalog>>,

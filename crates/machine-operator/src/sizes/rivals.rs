@@ -1,6 +1,6 @@
 //! Which of two stored Machines that clash is served.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use super::{Catalog, stem};
 
@@ -14,6 +14,19 @@ fn clash(one: &Catalog, other: &Catalog) -> Option<String> {
 }
 
 impl Catalog {
+    /// Every group whose Machine could clash with this one: a pod's name starts with its group.
+    pub fn rival_groups(&self) -> BTreeSet<String> {
+        let starts = |stem: String| -> Vec<String> {
+            stem.match_indices('-').map(|(end, _)| stem[..end].into()).collect()
+        };
+        let stems = self.stock.iter().map(|(type_, _)| stem(&self.group, type_));
+        stems.flat_map(starts).chain([self.group.clone()]).collect()
+    }
+
+    pub fn is_served_among(&self, all: &[Arc<Self>]) -> bool {
+        self.is_usable && !self.is_deleted && stronger_rival(self, all).is_none()
+    }
+
     /// Whether this Machine's pods have the names that `type_` has in another group.
     pub(super) fn yields(&self, group: &str, type_: &str) -> bool {
         (group.starts_with(&self.group) || self.group.starts_with(group))
@@ -35,7 +48,5 @@ pub fn stronger_rival(catalog: &Catalog, all: &[Arc<Catalog>]) -> Option<String>
 
 /// The Machine that serves a group.
 pub fn serving<'a>(group: &str, all: &'a [Arc<Catalog>]) -> Option<&'a Arc<Catalog>> {
-    all.iter()
-        .find(|catalog| catalog.group == group && stronger_rival(catalog, all).is_none())
-        .filter(|catalog| catalog.is_usable && !catalog.is_deleted)
+    all.iter().find(|catalog| catalog.group == group && catalog.is_served_among(all))
 }

@@ -235,6 +235,12 @@ fn of_two_stored_machines_that_clash_the_older_is_served_then_the_first_by_name(
 }
 
 #[test]
+fn the_rival_groups_are_those_that_could_yield_the_same_pod_names() {
+    let spec = json!({"nodePool": [], "machineTypes": [{"name": "b-c", "available": 1, "spec": {"cpu": 1, "memory": 1}}]});
+    assert_eq!(Vec::from_iter(machine("m", "x-a", spec).rival_groups()), ["x", "x-a", "x-a-b"]);
+}
+
+#[test]
 fn a_fingerprint_goes_by_value_and_never_changes_between_releases() {
     let of = |changes| machine("m", "lab", spec_with(changes)).sizes[0].fingerprint();
     let plain = of(json!({}));

@@ -14,7 +14,7 @@ use reconcile_core::Error;
 use super::{Allowed, Request, Verdict, believable, shared_reads::SharedReads};
 use crate::{
     api::{Machine, keys},
-    cluster::Cluster,
+    cluster::{Cluster, Index},
     slots::{
         Tracked,
         guard::{Candidate, Post, Vacancy},
@@ -112,14 +112,11 @@ impl Guard {
                 .await?;
             return Ok(all.iter().map(ResourceExt::name_any).collect());
         };
-        let pooled = pools
-            .list()
-            .into_iter()
-            .filter(|(_, record)| record.pool.members.iter().any(|member| member.name == node));
-        let in_ledger = stocks.list().into_iter().filter(|(_, stock)| stock.nodes.contains(node));
+        let (pooled, in_ledger) = (Index::Node(node).find(pools, None), Index::Node(node).find(stocks, None));
         Ok(pooled
+            .into_iter()
             .filter_map(|(_, record)| record.pool.machine.clone())
-            .chain(in_ledger.map(|(key, _)| key.name().into()))
+            .chain(in_ledger.into_iter().map(|(key, _)| key.name().into()))
             .collect())
     }
 }

@@ -10,6 +10,7 @@ use crate::{
     api::{Labels, Pod, keys},
     cluster::{self, Cluster},
     guests::{Arrival, Wish, forbidden_change},
+    sizes::serving,
     syntax,
 };
 
@@ -41,7 +42,12 @@ impl Guests {
             );
             return Ok(Allowed { warnings: vec![warning], ..Allowed::default() });
         };
-        let catalogs = cluster::values(believable(&self.cluster.catalogs)?.list());
+        let (all, mut catalogs) =
+            (believable(&self.cluster.catalogs)?, self.cluster.contenders(wish.group, None));
+        if serving(wish.group, &catalogs).is_none() {
+            // The refusal names the sizes that there are.
+            catalogs = cluster::values(all.list());
+        }
         let (catalog, size) = wish.find(&catalogs)?;
         let stock =
             believable(&self.cluster.stocks)?.get(&Key::cluster(&catalog.machine)).unwrap_or_default();

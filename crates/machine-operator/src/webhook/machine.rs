@@ -1,26 +1,21 @@
 use std::sync::Arc;
 
-use kube::{
-    Api,
-    api::ListParams,
-    core::{DeserializeGuard, admission::Operation},
-};
+use kube::core::admission::Operation;
 
-use super::{Allowed, Request, Verdict, believable, decode, unreadable};
+use super::{Allowed, Request, Verdict, decode, neighbours::Neighbours};
 use crate::{
-    api::{self, Machine, MachineNodePool},
-    cluster::{self, Cluster},
-    nodes::{Node, Pool},
-    sizes::{Catalog, Surroundings, review},
-    syntax,
+    api::{self, Machine},
+    cluster::Cluster,
+    sizes::{Catalog, review},
 };
 
-/// A node that is not cached may have just joined, but each look costs a request.
-const MOST_NODE_LOOKUPS: usize = 20;
-
-pub(super) struct Validator(pub Arc<Cluster>);
+pub(super) struct Validator(Neighbours);
 
 impl Validator {
+    pub fn new(cluster: Arc<Cluster>) -> Self {
+        Self(Neighbours::new(cluster))
+    }
+
     pub async fn judge(&self, request: &Request) -> Verdict {
         let old = request.old_object.as_ref();
         // A stored Machine that cannot be read can still be let go of, and labelled.
@@ -30,43 +25,15 @@ impl Validator {
         }
         let new = Catalog::read(&decode::<Machine>(request.object.as_ref())?.0);
         let old = decode::<Machine>(old).ok().map(|(old, _)| Catalog::read(&old));
-        let review = review(&new, old.as_ref(), &self.surroundings(&new).await?);
+        let review = review(&new, old.as_ref(), &self.0.of(&new).await?);
         if review.faults.is_empty() {
+            self.0.admitted(&new);
             return Ok(Allowed { warnings: review.warnings, ..Allowed::default() });
         }
         Err(review
             .faults
             .iter()
             .fold("the Machine is invalid:".into(), |text, fault| format!("{text}\n* {fault}")))
-    }
-
-    /// Machines and pools are read live, since one `kubectl apply` can send several within a cache's lag.
-    async fn surroundings(&self, new: &Catalog) -> Result<Surroundings, String> {
-        let (client, all) = (&self.0.client, ListParams::default());
-        let machines =
-            Api::<DeserializeGuard<Machine>>::all(client.clone()).list(&all).await.map_err(unreadable)?;
-        let pools = Api::<DeserializeGuard<MachineNodePool>>::all(client.clone())
-            .list(&all)
-            .await
-            .map_err(unreadable)?;
-        let mut nodes = cluster::by_name(cluster::values(believable(&self.0.nodes)?.list()));
-        let unknown = new
-            .listed
-            .iter()
-            .map(|member| &member.name)
-            .filter(|name| !nodes.contains_key(*name) && syntax::is_dns_subdomain(name));
-        for name in unknown.take(MOST_NODE_LOOKUPS).collect::<Vec<_>>() {
-            let live = Api::<api::Node>::all(client.clone()).get_opt(name).await.map_err(unreadable)?;
-            nodes.extend(live.map(|node| (name.clone(), Arc::new(Node::from(node)))));
-        }
-        Ok(Surroundings {
-            machines: machines
-                .into_iter()
-                .filter_map(|machine| Some(Arc::new(Catalog::read(&machine.0.ok()?))))
-                .collect(),
-            pools: pools.into_iter().filter_map(|pool| Some(Arc::new(Pool::from(&pool.0.ok()?)))).collect(),
-            nodes,
-        })
     }
 }
 

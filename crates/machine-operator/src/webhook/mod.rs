@@ -3,6 +3,7 @@
 mod binding;
 mod guest;
 mod machine;
+mod neighbours;
 mod shared_reads;
 
 use std::sync::Arc;
@@ -44,7 +45,7 @@ pub fn register(manager: &mut Manager, cluster: Arc<Cluster>, flags: WebhookFlag
     // The handlers live as long as the process, and each call borrows from them.
     let guests = &*Box::leak(Box::new(guest::Guests::new(cluster.clone())));
     let guard = &*Box::leak(Box::new(binding::Guard::new(cluster.clone())));
-    let machines = &*Box::leak(Box::new(machine::Validator(cluster)));
+    let machines = &*Box::leak(Box::new(machine::Validator::new(cluster)));
     let webhooks = Webhooks::new(flags, service, configurations)
         .admit("/mutate-core-v1-pod", move |request| async move {
             answer(&request, guests.mutate(&request).await)

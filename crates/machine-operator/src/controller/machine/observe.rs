@@ -26,29 +26,34 @@ pub(super) struct Observed<'a> {
     pub members: Members,
     /// Its members, and whatever else is annotated for its group.
     pub nodes: Nodes,
+    /// Those that have a claim to any of its nodes.
     pub pools: Vec<Arc<Pool>>,
 }
 
 impl<'a> Observed<'a> {
     pub fn of(cluster: &'a Cluster, machine: &'a Machine, pass: &'a Pass) -> Result<Self, Error> {
-        let (catalog, catalogs) = (Catalog::read(machine), cluster::values(pass.list(&cluster.catalogs)));
+        let catalog = Catalog::read(machine);
         if !catalog.is_usable {
             return Err(Error::stalled("InvalidSpec", catalog.obstacles().unwrap_or_default()));
         }
-        if let Some(clash) = stronger_rival(&catalog, &catalogs) {
+        if let Some(clash) = stronger_rival(&catalog, &cluster.rivals(&catalog, Some(pass))) {
             return Err(Error::stalled(
                 "Conflict",
                 format!("This Machine is not served, because {clash}; delete one of the two"),
             ));
         }
-        let pools = cluster::pools(pass.list(&cluster.pools));
-        let candidates = if catalog.selectors.is_empty() { Vec::new() } else { pass.list(&cluster.nodes) };
-        let members =
-            nodes::members(&catalog, &cluster::by_name(cluster::values(candidates)), &catalogs, &pools);
+        let members = if catalog.selectors.is_empty() {
+            nodes::members(&catalog, &Nodes::new(), &[], &[])
+        } else {
+            let (catalogs, pools) = (pass.list(&cluster.catalogs), pass.list(&cluster.pools));
+            let candidates = cluster::by_name(cluster::values(pass.list(&cluster.nodes)));
+            nodes::members(&catalog, &candidates, &cluster::values(catalogs), &cluster::pools(pools))
+        };
         let listed =
             members.entries.iter().filter_map(|member| pass.get(&cluster.nodes, &Key::cluster(&member.name)));
         let nodes =
             cluster::by_name(listed.chain(cluster::values(pass.group(&cluster.nodes, &catalog.group))));
+        let pools = cluster.pools_around(&catalog.group, &nodes, Some(pass));
         Ok(Self { cluster, pass, machine, catalog, members, nodes, pools })
     }
 

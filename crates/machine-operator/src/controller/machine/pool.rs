@@ -10,7 +10,7 @@ use serde_json::json;
 use super::Observed;
 use crate::{
     api::{Labels, MachineNodePool, MachineNodePoolSpec, TypeRef, keys},
-    cluster::PoolRecord,
+    cluster::{self, Index, PoolRecord},
     sizes::pool_name,
 };
 
@@ -54,9 +54,10 @@ pub(super) fn change(seen: &Observed<'_>, present: Option<&PoolRecord>) -> Resul
 
 /// Pools of the Machine's from when it had another group.
 pub(super) fn outgrown(seen: &Observed<'_>) -> Vec<String> {
-    let records = seen.pass.list(&seen.cluster.pools).into_iter().map(|(_, record)| record);
-    let own = records.filter(|record| record.owner.as_deref() == Some(seen.uid()) && !record.pool.is_deleted);
-    own.map(|record| record.pool.name.clone())
+    let own = cluster::pools(Index::Owner(seen.uid()).find(&seen.cluster.pools, Some(seen.pass)));
+    own.iter()
+        .filter(|pool| !pool.is_deleted)
+        .map(|pool| pool.name.clone())
         .filter(|name| *name != pool_name(&seen.catalog.group))
         .collect()
 }

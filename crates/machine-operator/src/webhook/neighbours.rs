@@ -1,0 +1,123 @@
+//! Reads what a Machine is judged against.
+//!
+//! One `kubectl apply` can send several Machines within a cache's lag, so a cache only says which
+//! objects to read.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    fmt::Debug,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use kube::{Api, Resource, api::ListParams, core::DeserializeGuard};
+use parking_lot::Mutex;
+use reconcile_core::Key;
+use serde::de::DeserializeOwned;
+
+use super::{believable, unreadable};
+use crate::{
+    api::{self, Machine, MachineNodePool, keys},
+    cluster::{self, Cluster, Index},
+    nodes::{Node, Nodes, Pool},
+    sizes::{Catalog, Surroundings},
+    syntax,
+};
+
+/// Each costs a request. Past this many Machines or pools, all are listed; further nodes count as missing.
+const MOST_LOOKUPS: usize = 20;
+/// As long as a cache is believed while its watch is broken.
+const LONGEST_LAG: Duration = Duration::from_secs(60);
+
+pub(super) struct Neighbours {
+    cluster: Arc<Cluster>,
+    /// By node: the Machines that were admitted with it lately, and when.
+    lately: Mutex<HashMap<String, BTreeMap<String, Instant>>>,
+}
+
+impl Neighbours {
+    pub fn new(cluster: Arc<Cluster>) -> Self {
+        Self { cluster, lately: Mutex::default() }
+    }
+
+    pub fn admitted(&self, catalog: &Catalog) {
+        let mut lately = self.lately.lock();
+        lately.retain(|_, machines| {
+            machines.retain(|_, at| at.elapsed() < LONGEST_LAG);
+            !machines.is_empty()
+        });
+        for member in &catalog.listed {
+            lately.entry(member.name.clone()).or_default().insert(catalog.machine.clone(), Instant::now());
+        }
+    }
+
+    pub async fn of(&self, new: &Catalog) -> Result<Surroundings, String> {
+        let (nodes, groups) = (self.nodes(new).await?, new.rival_groups());
+        let (machines, pools) = self.sharing_a_node(new)?;
+        let is_broad =
+            !new.selectors.is_empty() || groups.len() + machines.len() + pools.len() > MOST_LOOKUPS;
+        let (machines, pools): (Vec<Machine>, Vec<MachineNodePool>) = if is_broad {
+            (self.list(ListParams::default()).await?, self.list(ListParams::default()).await?)
+        } else {
+            let groups: Vec<_> = groups.into_iter().filter(|group| syntax::is_label_value(group)).collect();
+            let rivals = ListParams::default().labels(&format!("{} in ({})", keys::GROUP, groups.join(",")));
+            ([self.list(rivals).await?, self.get(machines).await?].concat(), self.get(pools).await?)
+        };
+        let machines: BTreeMap<_, _> =
+            machines.iter().map(|machine| (Key::of(machine), Arc::new(Catalog::read(machine)))).collect();
+        Ok(Surroundings {
+            machines: machines.into_values().collect(),
+            pools: pools.iter().map(|pool| Arc::new(Pool::from(pool))).collect(),
+            nodes,
+        })
+    }
+
+    /// The names of the other Machines, and of the pools, that may have one of the listed nodes.
+    fn sharing_a_node(&self, new: &Catalog) -> Result<(BTreeSet<String>, BTreeSet<String>), String> {
+        let (catalogs, records) = (believable(&self.cluster.catalogs)?, believable(&self.cluster.pools)?);
+        let (mut machines, mut pools, lately) = (BTreeSet::new(), BTreeSet::new(), self.lately.lock());
+        for member in &new.listed {
+            let index = Index::Node(&member.name);
+            machines.extend(index.find(catalogs, None).iter().map(|(key, _)| key.name().to_owned()));
+            machines.extend(lately.get(&member.name).into_iter().flat_map(BTreeMap::keys).cloned());
+            for pool in cluster::pools(index.find(records, None)) {
+                machines.extend(pool.machine.clone());
+                pools.insert(pool.name.clone());
+            }
+        }
+        machines.remove(&new.machine);
+        Ok((machines, pools))
+    }
+
+    /// One that is not cached may have just joined.
+    async fn nodes(&self, new: &Catalog) -> Result<Nodes, String> {
+        let (cache, listed) =
+            (believable(&self.cluster.nodes)?, new.listed.iter().map(|member| &member.name));
+        let mut nodes = if new.selectors.is_empty() {
+            cluster::by_name(listed.clone().filter_map(|name| cache.get(&Key::cluster(name))))
+        } else {
+            cluster::by_name(cluster::values(cache.list()))
+        };
+        let unknown = listed.filter(|name| !nodes.contains_key(*name)).take(MOST_LOOKUPS).cloned().collect();
+        let joined = self.get::<api::Node>(unknown).await?;
+        nodes.extend(cluster::by_name(joined.into_iter().map(|node| Arc::new(Node::from(node)))));
+        Ok(nodes)
+    }
+
+    async fn list<K: Kind>(&self, params: ListParams) -> Result<Vec<K>, String> {
+        let all = Api::<DeserializeGuard<K>>::all(self.cluster.client.clone()).list(&params).await;
+        Ok(all.map_err(unreadable)?.into_iter().filter_map(|object| object.0.ok()).collect())
+    }
+
+    async fn get<K: Kind>(&self, names: BTreeSet<String>) -> Result<Vec<K>, String> {
+        let (api, mut found) = (Api::<DeserializeGuard<K>>::all(self.cluster.client.clone()), Vec::new());
+        for name in names.iter().filter(|name| syntax::is_dns_subdomain(name)) {
+            found.extend(api.get_opt(name).await.map_err(unreadable)?.and_then(|object| object.0.ok()));
+        }
+        Ok(found)
+    }
+}
+
+trait Kind: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned {}
+
+impl<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned> Kind for K {}
