@@ -86,7 +86,7 @@ async fn the_predecessors_manifests_work_and_so_do_azures_answers() -> Result<()
     assert!(world.plan_alone().await?.1.contains("create cluster example-akscluster"));
     world.run().await?;
     cluster
-        .wait("to say why it waits", |cluster| condition(cluster, "Ready")["reason"] == "OutdatedCRD")
+        .wait("to say why it waits", |cluster| condition(cluster, "Ready")["reason"] == "CRDOutdated")
         .await?;
     assert_eq!(world.azure.take_writes(), NONE);
     world.cluster.run("kubectl", &["replace", "-f", &ours.to_string_lossy()]).await?;

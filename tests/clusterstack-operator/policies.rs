@@ -192,7 +192,7 @@ async fn a_clusters_own_values_and_a_mirrored_dependency_reach_their_charts() ->
     set_spec(&addon, json!({"values": values})).await?;
     addon.wait_unready("ValuesUnavailable", "Secret own").await?;
     world.put_secret("team/own", json!({"values": "label: Top_Secret!"})).await?;
-    addon.wait_unready("FailedToApplyObjects", "[hidden]").await?;
+    addon.wait_unready("FailedToApplyObjects", "[redacted]").await?;
     world.operator.traffic.fail_while(|call| call.method == "DELETE");
     world.put_secret("team/own", json!({"values": "name: new\nword: secret"})).await?;
     addon.wait_unready("FailedToDeleteObjects", "ConfigMap kube-system/cni").await?;

@@ -4,17 +4,12 @@
 
 mod api;
 mod arm;
-mod binding;
 mod changes;
-mod connection;
+mod claims;
 mod controller;
-mod found;
 mod names;
 mod ownership;
-mod peer;
-mod setback;
 mod traces;
-mod version;
 
 use std::{num::NonZeroU16, path::PathBuf, time::Duration};
 

@@ -2,12 +2,11 @@
 
 use aws_lc_rs::digest::{SHA256, digest};
 use kube::api::ObjectMeta;
-use reconcile_core::{Error, Key};
+use reconcile_core::{Error, Key, metadata};
 use uuid::Uuid;
 
 pub const EXTERNAL_NAME: &str = "crossplane.io/external-name";
 pub const DEFAULT_CLASS: &str = "resourceclass.crossplane.io/is-default-class";
-pub const PAUSED: &str = reconcile_core::PAUSE;
 pub const ADOPT: &str = "keelson.dev/adopt";
 pub const DELETION_PROTECTION: &str = "keelson.dev/deletion-protection";
 pub const ALLOWED_NAMESPACES: &str = "keelson.dev/allowed-namespaces";
@@ -41,8 +40,7 @@ pub fn allowed_namespaces(meta: &ObjectMeta) -> Option<String> {
 }
 
 pub fn controller_uid(meta: &ObjectMeta) -> Option<&str> {
-    let mut owners = meta.owner_references.iter().flatten();
-    owners.find(|owner| owner.controller == Some(true)).map(|owner| owner.uid.as_str())
+    metadata::controller(meta).map(|owner| owner.uid.as_str())
 }
 
 pub fn invalid_spec(message: impl Into<String>) -> Error {
@@ -54,11 +52,6 @@ pub fn is_segment(text: &str) -> bool {
     !text.is_empty()
         && !text.ends_with('.')
         && text.chars().all(|c| c.is_alphanumeric() || "-_.()".contains(c))
-}
-
-/// Whether a Kubernetes object could have this name, which goes into a URL.
-pub fn is_object_name(name: &str) -> bool {
-    is_segment(name) && name.is_ascii()
 }
 
 pub fn cluster_id(subscription: &str, group: &str, name: &str) -> Result<String, Error> {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::{
     capi::{CLUSTER_NAME, Cluster, Family, Kind, Member, Raw},
     giant_swarm::Flags,
-    names::Account,
+    roles::account::Account,
 };
 
 pub const FLAGS: Flags = Flags {

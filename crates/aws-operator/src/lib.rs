@@ -17,23 +17,19 @@ mod traces;
 use std::time::Duration;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use reconcile_core::{GoDuration, LeaseSettings, Manager, Operator, Trace};
+use reconcile_core::{GoDuration, LeaseSettings, Manager, Operator, Trace, names::dns_label};
 
 /// The operator, as its flags configure it.
 #[derive(clap::Args)]
 pub struct AwsOperator {
     /// Namespace of the static identities' Secrets
-    #[arg(long, default_value = "capa-system", value_name = "NAMESPACE", value_parser = namespace)]
+    #[arg(long, default_value = "capa-system", value_name = "NAMESPACE", value_parser = dns_label)]
     capa_namespace: String,
     /// How often each cluster's roles are checked for drift
     #[arg(long, default_value = "5m", value_name = "DURATION", value_parser = GoDuration::period)]
     resync_period: Duration,
     #[command(flatten)]
     giant_swarm: giant_swarm::Flags,
-}
-
-fn namespace(text: &str) -> Result<String, &'static str> {
-    names::is_namespace(text).then(|| text.into()).ok_or("expected a namespace's name")
 }
 
 impl Operator for AwsOperator {
@@ -43,7 +39,7 @@ impl Operator for AwsOperator {
     const LEASE: LeaseSettings = LeaseSettings::named("e3428bb4.giantswarm.io");
 
     fn crds() -> Vec<CustomResourceDefinition> {
-        vec![reconcile_core::crd::<api::ClusterIam>()]
+        api::crds()
     }
 
     fn traces() -> Vec<Trace> {

@@ -1,8 +1,7 @@
-//! Names, and the rules that AWS and Kubernetes have for them.
+//! Names, and the rules that AWS has for them.
 
 use std::{cmp::Ordering, fmt};
 
-use reconcile_core::Error;
 use serde::{Deserialize, Serialize};
 
 /// The name of a role, profile, policy or tag, or a policy's ARN. IAM keeps its case and compares without it.
@@ -74,15 +73,6 @@ pub fn is_iam_name(text: &str, longest: usize) -> bool {
     is_word(text, longest, "_+=,.@-")
 }
 
-pub fn is_namespace(text: &str) -> bool {
-    is_word(text, 63, "-")
-}
-
-/// Whether `text` can stand in the path of a request to the API server.
-pub fn is_object_name(text: &str) -> bool {
-    is_word(text, 253, "-.") && !text.starts_with('.')
-}
-
 /// Whether `text` is the ARN of an IAM resource of that type, such as `role` or `policy`.
 pub fn is_iam_arn(text: &str, resource_type: &str) -> bool {
     let fields: Vec<_> = text.splitn(6, ':').collect();
@@ -93,60 +83,9 @@ pub fn is_iam_arn(text: &str, resource_type: &str) -> bool {
         && name.is_some_and(|name| is_word(name, 640, "_+=,.@-/"))
 }
 
-/// An account within its partition.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Account {
-    pub partition: String,
-    pub id: String,
-}
-
-impl Account {
-    pub fn iam_arn(&self, resource: impl fmt::Display) -> String {
-        format!("arn:{}:iam::{}:{resource}", self.partition, self.id)
-    }
-
-    pub fn provider_arn(&self, issuer: &str) -> String {
-        self.iam_arn(format_args!("oidc-provider/{issuer}"))
-    }
-}
-
-/// The partition that an anchor states, or else its region's.
-pub fn partition_of(region: &str, stated: Option<&str>) -> Result<String, Error> {
-    const PREFIXES: [(&str, &str); 7] = [
-        ("cn-", "aws-cn"),
-        ("us-gov-", "aws-us-gov"),
-        ("us-iso-", "aws-iso"),
-        ("us-isob-", "aws-iso-b"),
-        ("eu-isoe-", "aws-iso-e"),
-        ("us-isof-", "aws-iso-f"),
-        ("eusc-", "aws-eusc"),
-    ];
-    // The region becomes part of a host name.
-    if !is_word(region, 63, "-") {
-        let message = format!(
-            "spec.region of the cluster's AWSCluster or AWSManagedControlPlane is {region:?}; set it to a region"
-        );
-        return Err(Error::stalled("InvalidRegion", message));
-    }
-    let by_region =
-        PREFIXES.iter().find(|(prefix, _)| region.starts_with(prefix)).map(|(_, partition)| *partition);
-    Ok(stated.or(by_region).unwrap_or("aws").into())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_stated_partition_wins_over_the_regions() {
-        let regions = ["eu-west-1", "cn-north-1", "us-gov-east-1", "us-isob-east-1", "eusc-de-east-1"];
-        let partitions = ["aws", "aws-cn", "aws-us-gov", "aws-iso-b", "aws-eusc"];
-        assert_eq!(regions.map(|region| partition_of(region, None).unwrap()), partitions);
-        assert_eq!(partition_of("eu-west-1", Some("aws-cn")).unwrap(), "aws-cn");
-        for region in ["", "example.com/", "eu west"] {
-            assert_eq!(partition_of(region, None).unwrap_err().reason(), "InvalidRegion");
-        }
-    }
 
     #[test]
     fn names_follow_iams_rules() {

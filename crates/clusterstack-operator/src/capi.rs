@@ -8,12 +8,14 @@ use reconcile_core::Key;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::names::ReleaseName;
+use crate::{
+    objects::json::{has_condition, text},
+    releases::names::ReleaseName,
+};
 
 pub const GROUP: &str = "cluster.x-k8s.io";
 pub const PAUSED: &str = "cluster.x-k8s.io/paused";
 pub const WATCH_FILTER: &str = "cluster.x-k8s.io/watch-filter";
-pub const DELETE_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum VersionChoice {
@@ -66,19 +68,6 @@ pub struct Cluster {
     pub has_control_plane: bool,
 }
 
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-pub fn items(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
-}
-
-pub fn has_condition(object: &Value, type_: &str) -> bool {
-    items(&object["status"]["conditions"])
-        .any(|condition| condition["type"] == type_ && condition["status"] == "True")
-}
-
 impl Cluster {
     /// The version is told by the shape, since a hook's Cluster may not state it.
     pub fn new(object: &Value) -> Option<Self> {
@@ -110,22 +99,4 @@ impl Cluster {
         let (api_version, name, uid) = (self.api_version.clone(), self.key.name().into(), self.uid.clone());
         OwnerReference { api_version, kind: "Cluster".into(), name, uid, ..OwnerReference::default() }
     }
-}
-
-/// By group, kind and name, so that a restored owner still matches.
-pub fn is_same_owner(a: &OwnerReference, b: &OwnerReference) -> bool {
-    let identity = |owner: &OwnerReference| {
-        (owner.api_version.split('/').next().map(str::to_owned), owner.kind.clone(), owner.name.clone())
-    };
-    identity(a) == identity(b)
-}
-
-/// `owners` with `owner` in place of any earlier one; `None` if it is there already.
-pub fn with_owner(owners: &[OwnerReference], owner: OwnerReference) -> Option<Vec<OwnerReference>> {
-    if owners.iter().any(|other| other.uid == owner.uid) {
-        return None;
-    }
-    let mut owners: Vec<_> = owners.iter().filter(|other| !is_same_owner(other, &owner)).cloned().collect();
-    owners.push(owner);
-    Some(owners)
 }

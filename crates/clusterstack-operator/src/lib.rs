@@ -5,17 +5,13 @@
 mod api;
 mod capi;
 mod controller;
-mod digest;
-mod expression;
 mod helm;
-mod layout;
-mod names;
 mod objects;
+mod releases;
 mod render;
-mod runs;
 mod server;
 mod source;
-mod subscription;
+mod stages;
 mod traces;
 mod webhook;
 

@@ -7,10 +7,14 @@ use serde_json::{Value, json};
 
 use crate::{
     api::Hook,
-    capi::{Cluster, text},
+    capi::Cluster,
     helm::{Charts, Helm, Unpacked},
-    layout::{Layout, read_text, stages::Action},
-    objects::{Manifest, yaml_documents},
+    objects::{
+        Manifest,
+        json::{text, yaml_documents},
+    },
+    source::layout::{Layout, read_text},
+    stages::Action,
 };
 
 /// The built-in kinds that a chart may hold and that have no namespace.

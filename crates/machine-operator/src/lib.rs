@@ -3,22 +3,20 @@
 //! The interface of this crate is its binary: flags, CRDs, webhooks and metrics.
 
 mod api;
-mod cluster;
 mod controller;
 mod guests;
-mod metrics;
 mod nodes;
-mod quantity;
 mod sizes;
 mod slots;
-mod syntax;
 mod traces;
 mod webhook;
 
 use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use reconcile_core::{GoDuration, LeaseSettings, Manager, Operator, Trace, webhook::WebhookFlags};
+use reconcile_core::{
+    GoDuration, LeaseSettings, Manager, Operator, Trace, names::dns_label, webhook::WebhookFlags,
+};
 
 /// The operator, as its flags configure it.
 #[derive(clap::Args)]
@@ -62,10 +60,6 @@ impl Settings {
     }
 }
 
-fn dns_label(text: &str) -> Result<String, &'static str> {
-    syntax::is_dns_label(text).then(|| text.into()).ok_or("expected lower-case letters, digits and hyphens")
-}
-
 /// An empty variable counts as unset.
 fn core_namespace(text: &str) -> Result<String, &'static str> {
     dns_label(if text.is_empty() { CORE_NAMESPACE } else { text })
@@ -107,9 +101,9 @@ impl Operator for MachineOperator {
     }
 
     async fn set_up(self, manager: &mut Manager) -> anyhow::Result<()> {
-        let cluster = Arc::new(cluster::Cluster::watch(manager, self.settings));
-        controller::register(manager, &cluster);
-        webhook::register(manager, cluster, self.webhooks, &self.webhook_service);
+        let context = Arc::new(controller::Context::watch(manager, self.settings));
+        controller::register(manager, &context);
+        webhook::register(manager, context, self.webhooks, &self.webhook_service);
         Ok(())
     }
 }

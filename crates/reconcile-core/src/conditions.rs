@@ -88,9 +88,11 @@ impl CommonStatus {
         self.conditions.iter().find(|condition| condition.type_ == type_)
     }
 
-    /// `None` under a predecessor's CRD, which keeps neither this nor any other new field.
-    pub fn observed_generation(&self) -> Option<i64> {
-        self.observed_generation
+    /// Fails while a predecessor's CRD is installed, which prunes whatever else a status records.
+    pub fn require_own_crd(&self) -> Result<(), crate::Error> {
+        let message =
+            "The predecessor's CRD is installed, and cannot store the status; apply the output of `crds`";
+        self.observed_generation.map(drop).ok_or_else(|| crate::Error::stalled("CRDOutdated", message))
     }
 
     /// Sets one of the operator's own conditions. The driver adds the time and generation, and

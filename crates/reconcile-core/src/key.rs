@@ -2,6 +2,8 @@ use std::{fmt, sync::Arc};
 
 use kube::Resource;
 
+use crate::names;
+
 /// An object's namespace and name. Cheap to clone.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key {
@@ -32,6 +34,11 @@ impl Key {
     /// The namespace; empty for a cluster-scoped object.
     pub fn namespace(&self) -> &str {
         self.namespace.as_deref().unwrap_or_default()
+    }
+
+    /// Whether such an object can exist. Names that users write end up in request paths.
+    pub fn is_valid(&self) -> bool {
+        self.namespace.as_deref().is_none_or(names::is_dns_label) && names::is_dns_subdomain(&self.name)
     }
 
     /// The name.

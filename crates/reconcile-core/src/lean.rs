@@ -1,7 +1,7 @@
 use std::{borrow::Cow, collections::BTreeMap, fmt::Debug};
 
 use kube::{
-    Api, Resource,
+    Api, Client, Resource,
     api::{ApiResource, ListParams, ObjectMeta},
     core::DynamicResourceScope,
 };
@@ -10,6 +10,8 @@ use serde::{
     de::{DeserializeOwned, Error},
 };
 use serde_json::value::{RawValue, to_raw_value};
+
+use crate::Key;
 
 /// An object decoded from JSON without its `managedFields`.
 ///
@@ -35,6 +37,25 @@ impl<K: Resource + Clone + Debug + DeserializeOwned> Lean<K> {
                 return Ok((kept, page.metadata.resource_version));
             }
         }
+    }
+}
+
+impl<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned> Lean<K> {
+    /// The objects of one namespace or, given an empty one, of all.
+    pub fn api(client: &Client, namespace: &str) -> Api<Self> {
+        let (client, resource) = (client.clone(), ApiResource::erase::<K>(&()));
+        match namespace {
+            "" => Api::all_with(client, &resource),
+            namespace => Api::namespaced_with(client, namespace, &resource),
+        }
+    }
+
+    /// Reads an object that a user has named. No request is made for one that cannot exist.
+    pub async fn get(client: &Client, key: &Key) -> kube::Result<Option<K>> {
+        if !key.is_valid() {
+            return Ok(None);
+        }
+        Ok(Self::api(client, key.namespace()).get_opt(key.name()).await?.map(|Self(object)| object))
     }
 }
 

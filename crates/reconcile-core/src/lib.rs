@@ -93,7 +93,7 @@
 //!     const LEASE: LeaseSettings = LeaseSettings::named("greeting.example.com");
 //!
 //!     fn crds() -> Vec<CustomResourceDefinition> {
-//!         vec![reconcile_core::crd::<Greeting>()]
+//!         vec![reconcile_core::schema::crd::<Greeting>()]
 //!     }
 //!
 //!     async fn set_up(self, manager: &mut Manager) -> anyhow::Result<()> {
@@ -119,7 +119,6 @@
 mod cache;
 mod cli;
 mod conditions;
-mod crd;
 mod credential;
 mod detach;
 mod driver;
@@ -131,6 +130,9 @@ mod kube_client;
 mod leader;
 mod lean;
 mod manager;
+mod memories;
+pub mod metadata;
+pub mod names;
 pub mod net;
 mod operator;
 mod plan;
@@ -138,19 +140,20 @@ mod problem;
 mod rate;
 mod reconciler;
 mod run;
-mod scope_labels;
+pub mod schema;
+mod scope;
 mod serve;
 mod telemetry;
+pub mod time;
 mod wake;
 #[cfg(feature = "webhooks")]
 pub mod webhook;
 
 pub use cache::{Availability, Cache, Need, Watch};
 pub use conditions::{CommonStatus, Condition, ConditionStatus};
-pub use crd::crd;
 pub use credential::Credential;
 pub use detach::Trace;
-pub use driver::{Chore, PAUSE, Pass, Recorder};
+pub use driver::{Chore, Pass, Recorder};
 pub use duration::{GoDuration, InvalidDuration};
 pub use environment::variable;
 pub use error::{Error, describe, optional};
@@ -159,9 +162,9 @@ pub use kube_client::Connector;
 pub use leader::LeaseSettings;
 pub use lean::Lean;
 pub use manager::{Manager, Watcher};
+pub use memories::Memories;
 pub use operator::{Operator, main};
 pub use plan::PlannedChange;
-pub use reconciler::{Applied, Cleaned, Finalizer, Managed, Reconciler, Status};
-
-pub use scope_labels::ScopeLabels;
+pub use reconciler::{Applied, Cleaned, Finalizer, Managed, Reconciler, Status, again_within};
+pub use scope::{ScopeLabels, ScopeNamespaces};
 pub use wake::{Signal, Waker};

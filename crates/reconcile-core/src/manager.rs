@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
 use crate::{
-    Availability, Cache, Chore, Need, Reconciler, Recorder, ScopeLabels, Signal, Watch,
+    Availability, Cache, Chore, Need, Reconciler, Recorder, ScopeLabels, ScopeNamespaces, Signal, Watch,
     cli::{Flags, Scope},
     driver::{ChoreDriver, Controller, Driver},
     kube_client::{Access, Connector},
@@ -77,8 +77,8 @@ impl Manager {
     }
 
     /// The namespaces of `--watch-namespace`, for a [`Chore`] to keep to. Empty stands for all.
-    pub fn watched_namespaces(&self) -> &[String] {
-        &self.scope.namespaces
+    pub fn scope_namespaces(&self) -> ScopeNamespaces {
+        ScopeNamespaces(self.scope.namespaces.clone())
     }
 
     /// The selector of `--watch-selector`.

@@ -64,7 +64,7 @@ pub fn main<O: Operator>() -> ExitCode {
 
     let work = async {
         match &action {
-            Some(Action::Crds) => print(&crate::crd::to_yaml(&O::crds())?).map(|()| ExitCode::SUCCESS),
+            Some(Action::Crds) => print(&crate::schema::to_yaml(&O::crds())?).map(|()| ExitCode::SUCCESS),
             Some(Action::Plan { output }) => plan(operator, &flags, *output).await,
             Some(Action::Detach { dry_run }) => {
                 detach::<O>(&flags, *dry_run).await.map(|()| ExitCode::SUCCESS)

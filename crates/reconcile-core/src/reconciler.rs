@@ -169,6 +169,15 @@ impl Applied {
     }
 }
 
+/// However a pass ended, the next comes after `delay` at the latest.
+pub fn again_within(
+    result: Result<Applied, Error>,
+    delay: impl Into<Option<Duration>>,
+) -> Result<Applied, Error> {
+    let Some(delay) = delay.into() else { return result };
+    result.map(|applied| applied.recheck_within(delay)).map_err(|error| error.retry_within(delay))
+}
+
 /// How [`Reconciler::cleanup`] ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cleaned(pub(crate) Option<Applied>);

@@ -8,7 +8,6 @@ mod github;
 mod keys;
 mod policy;
 mod startup;
-mod time;
 mod tokens;
 mod traces;
 

@@ -93,7 +93,7 @@ impl Operator for SpecimenOperator {
     const LEASE: LeaseSettings = LeaseSettings::named("specimen");
 
     fn crds() -> Vec<CustomResourceDefinition> {
-        vec![reconcile_core::crd::<Specimen>()]
+        vec![reconcile_core::schema::crd::<Specimen>()]
     }
 
     async fn set_up(self, manager: &mut Manager) -> anyhow::Result<()> {

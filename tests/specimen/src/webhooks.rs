@@ -1,8 +1,5 @@
-use kube::core::{
-    DynamicObject,
-    admission::{AdmissionRequest, AdmissionResponse},
-};
-use reconcile_core::webhook::{Configuration, WebhookFlags, Webhooks};
+use kube::core::{DynamicObject, admission::AdmissionRequest};
+use reconcile_core::webhook::{Allowed, Configuration, Verdict, WebhookFlags, Webhooks};
 
 pub fn behind(service: &str, flags: WebhookFlags) -> Webhooks {
     let configurations =
@@ -11,11 +8,10 @@ pub fn behind(service: &str, flags: WebhookFlags) -> Webhooks {
 }
 
 #[expect(clippy::panic, reason = "it was asked to")]
-async fn judge(request: AdmissionRequest<DynamicObject>) -> AdmissionResponse {
-    let response = AdmissionResponse::from(&request);
+async fn judge(request: AdmissionRequest<DynamicObject>) -> Verdict {
     match request.object.as_ref().and_then(|object| object.data["data"]["verdict"].as_str()) {
-        Some("deny") => response.deny("as requested"),
+        Some("deny") => Err("as requested".into()),
         Some("panic") => panic!("as requested"),
-        _ => response,
+        _ => Ok(Allowed::default()),
     }
 }

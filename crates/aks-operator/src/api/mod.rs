@@ -13,13 +13,11 @@ mod status;
 pub use claim::*;
 pub use class::*;
 pub use cluster::*;
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
-    CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray,
-};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 pub use parameters::*;
 pub use pools::*;
 pub use provider::*;
-use reconcile_core::crd;
+use reconcile_core::schema::{any_condition, crd, crd_with, optional_spec};
 pub use references::*;
 pub use status::*;
 
@@ -28,48 +26,26 @@ pub const CLAIM_FINALIZER: &str = "finalizer.resourceclaim.crossplane.io";
 pub const CLUSTER_FINALIZER: &str = "finalizer.managedresource.crossplane.io";
 
 pub fn crds() -> Vec<CustomResourceDefinition> {
+    let conditions = |root: &mut _| _ = any_condition(root);
     vec![
-        reshaped(crd::<AksCluster>(), admit_any_condition),
-        reshaped(crd::<AksClusterClass>(), |root| {
+        crd_with::<AksCluster>(conditions),
+        crd_with::<AksClusterClass>(|root| {
             let members = root.properties.get_or_insert_default();
             if let Some(template) = members.remove("spec") {
                 members.insert(TEMPLATE.into(), template);
             }
             root.required = Some(vec![TEMPLATE.into()]);
         }),
-        reshaped(crd::<Claim>(), |root| {
-            admit_any_condition(root);
-            root.required = None;
+        crd_with::<Claim>(|root| {
+            any_condition(root);
+            optional_spec(root);
         }),
-        reshaped(crd::<ProviderConfig>(), admit_any_condition),
-        reshaped(crd::<ProviderConfigUsage>(), |root| {
+        crd_with::<ProviderConfig>(conditions),
+        crd_with::<ProviderConfigUsage>(|root| {
             if let Some(spec) = root.properties.take().and_then(|mut members| members.remove("spec")) {
                 (root.properties, root.required) = (spec.properties, spec.required);
             }
         }),
         crd::<Provider>(),
     ]
-}
-
-/// The derive knows only kinds whose fields are in a required `spec`.
-fn reshaped(
-    mut crd: CustomResourceDefinition,
-    reshape: fn(&mut JSONSchemaProps),
-) -> CustomResourceDefinition {
-    let versions = crd.spec.versions.iter_mut();
-    versions.filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut()).for_each(reshape);
-    crd
-}
-
-/// Crossplane's schemas put no limit on a condition's status.
-fn admit_any_condition(root: &mut JSONSchemaProps) {
-    fn member<'a>(schema: &'a mut JSONSchemaProps, name: &str) -> Option<&'a mut JSONSchemaProps> {
-        schema.properties.as_mut()?.get_mut(name)
-    }
-    let conditions = member(root, "status").and_then(|status| member(status, "conditions"));
-    if let Some(JSONSchemaPropsOrArray::Schema(condition)) = conditions.and_then(|list| list.items.as_mut())
-        && let Some(status) = member(condition, "status")
-    {
-        status.enum_ = None;
-    }
 }

@@ -40,7 +40,7 @@ impl ClientAssertion for Assertion {
                 Err(error) => Err(format!("AZURE_FEDERATED_TOKEN_FILE cannot be read: {error}")),
             },
         };
-        assertion.map_err(|flaw: String| azure_core::Error::with_message(ErrorKind::Credential, flaw))
+        assertion.map_err(|fault: String| azure_core::Error::with_message(ErrorKind::Credential, fault))
     }
 }
 

@@ -13,10 +13,12 @@ use url::Url;
 use super::{FORBIDDEN, Failure, Session, failure, models};
 use crate::{
     api::Verb,
-    changes::{Change, Target},
-    found::{Ending, Found, Offer, State},
+    changes::{
+        Change, Target,
+        found::{Ending, Found, Offer, State},
+        version::Version,
+    },
     names,
-    version::Version,
 };
 
 const CLUSTERS_VERSION: &str = "2026-05-01";

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use reconcile_core::{Credential, Error};
+use reconcile_core::{Credential, Error, variable};
 use serde_json::{Map, Value};
 use url::Url;
 
@@ -38,7 +38,6 @@ pub struct Surroundings {
 
 impl Surroundings {
     pub fn from_env(resource_manager: Option<Url>) -> Self {
-        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
         Self {
             authority: variable("AZURE_AUTHORITY_HOST"),
             resource_manager,
@@ -81,7 +80,7 @@ fn endpoints(
             (None, Some(text)) => ("AZURE_AUTHORITY_HOST", text),
             (None, None) => ("spec.cloud", endpoints_of(cloud.unwrap_or(Cloud::Public))[index]),
         };
-        endpoint(text).map_err(|flaw| invalid_credentials(format!("{source}: {flaw}")))
+        endpoint(text).map_err(|fault| invalid_credentials(format!("{source}: {fault}")))
     };
     Ok([choose(0, "activeDirectoryEndpointUrl")?, choose(1, "resourceManagerEndpointUrl")?])
 }
@@ -126,7 +125,7 @@ impl Login {
                     Certificate::from_pem(pem, &client, format!("{authority}{tenant}/oauth2/v2.0/token"));
                 Proof::Assertion(Assertion::Signed(
                     certificate
-                        .map_err(|flaw| invalid_credentials(format!("clientCertificate {flaw}")))?
+                        .map_err(|fault| invalid_credentials(format!("clientCertificate {fault}")))?
                         .into(),
                 ))
             }
@@ -197,7 +196,7 @@ mod tests {
 
     #[test]
     fn a_flaw_is_named_by_its_key_and_never_quoted() {
-        let flaws = [
+        let faults = [
             ("clientId", json!("")),
             ("clientSecret", Value::Null),
             ("tenantId", json!("hunter2/..")),
@@ -205,7 +204,7 @@ mod tests {
             ("resourceManagerEndpointUrl", json!("http://hunter2")),
             ("activeDirectoryEndpointUrl", json!("https://user:hunter2@host")),
         ];
-        for (key, value) in flaws {
+        for (key, value) in faults {
             let mut json = complete();
             json[key] = value;
             let error = read(json.to_string().as_bytes()).err().unwrap();

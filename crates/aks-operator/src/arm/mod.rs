@@ -5,6 +5,7 @@ mod clusters;
 mod failure;
 mod login;
 mod models;
+mod network;
 mod session;
 
 pub use clusters::Progress;
@@ -12,4 +13,5 @@ pub use failure::{FORBIDDEN, Failure};
 pub use login::{Login, Surroundings, endpoint, invalid_credentials};
 #[cfg(test)]
 pub use models::cluster as read_cluster;
-pub use session::{Network, Session};
+pub use network::Network;
+pub use session::Session;

@@ -10,9 +10,11 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 
 use crate::{
-    found::{Found, FoundPool, Offer, State},
+    changes::{
+        found::{Found, FoundPool, Offer, State},
+        version::Version,
+    },
     names::OWNER_TAG,
-    version::Version,
 };
 
 pub fn unreadable(what: &str) -> Error {

@@ -1,73 +1,29 @@
 //! The one pipeline that every request goes through.
 
 use std::{
-    collections::{HashMap, hash_map::Entry},
-    path::Path,
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use anyhow::Context as _;
 use azure_core::{
     cloud::CustomConfiguration,
     credentials::{AccessToken, TokenCredential},
     http::{
-        ClientOptions, Context, Pipeline, PipelineSendOptions, RawResponse, Request, RetryOptions, Transport,
-        headers::AUTHORIZATION,
+        ClientOptions, Context, Pipeline, PipelineSendOptions, RawResponse, Request, headers::AUTHORIZATION,
     },
 };
 use azure_identity::{
     ClientAssertionCredential, ClientAssertionCredentialOptions, ClientSecretCredential,
     ClientSecretCredentialOptions,
 };
-use parking_lot::Mutex;
-use reconcile_core::{Error, describe, net};
+use reconcile_core::Error;
 use serde_json::Value;
 use url::Url;
 
-use super::{Failure, Login, failure, invalid_credentials, login::Proof};
+use super::{Failure, Login, Network, failure, invalid_credentials, login::Proof};
 
 /// For this long, all who share credentials are told of one failed sign-in.
 const SIGN_IN_PAUSE: Duration = Duration::from_secs(2);
-
-/// What all sessions share.
-pub struct Network {
-    extra_roots: Vec<reqwest::Certificate>,
-    transports: Mutex<HashMap<bool, Transport>>,
-    /// By subscription: when Azure takes requests again.
-    pauses: Mutex<HashMap<String, Instant>>,
-}
-
-impl Network {
-    pub fn new(ca_file: Option<&Path>) -> anyhow::Result<Self> {
-        let read = |file: &Path| net::roots(&std::fs::read(file)?).context("it holds no PEM certificate");
-        let roots =
-            ca_file.map(|file| read(file).with_context(|| format!("--azure-ca-file {}", file.display())));
-        Ok(Self {
-            extra_roots: roots.transpose()?.unwrap_or_default(),
-            transports: Mutex::default(),
-            pauses: Mutex::default(),
-        })
-    }
-
-    /// The driver does the retrying, with a fresh look at the cluster.
-    fn options(&self, service: &Url) -> Result<ClientOptions, Error> {
-        let transport = match self.transports.lock().entry(net::is_loopback(service)) {
-            Entry::Occupied(known) => known.get().clone(),
-            Entry::Vacant(place) => {
-                let client = net::client_for(service).tls_certs_merge(self.extra_roots.clone()).build();
-                let client =
-                    client.map_err(|error| Error::transient("AzureUnreachable", describe(&error)))?;
-                place.insert(Transport::new(Arc::new(client))).clone()
-            }
-        };
-        Ok(ClientOptions {
-            transport: Some(transport),
-            retry: RetryOptions::none(),
-            ..ClientOptions::default()
-        })
-    }
-}
 
 /// One identity's access to one subscription.
 pub struct Session {
@@ -159,13 +115,7 @@ impl Session {
         doing: &str,
     ) -> Result<RawResponse, Error> {
         let subscription = request.url().path().split('/').nth(2).unwrap_or_default().to_lowercase();
-        let pause = self
-            .network
-            .pauses
-            .lock()
-            .get(&subscription)
-            .and_then(|end| end.checked_duration_since(Instant::now()));
-        if let Some(left) = pause {
+        if let Some(left) = self.network.pause_of(&subscription) {
             return Err(failure::throttled(left));
         }
         request.insert_header(AUTHORIZATION, format!("Bearer {}", token.token.secret()));
@@ -175,10 +125,8 @@ impl Session {
         if u16::from(response.status()) != 429 {
             return Ok(response);
         }
-        let (wait, now) = (failure::throttle(&response), Instant::now());
-        let mut pauses = self.network.pauses.lock();
-        pauses.retain(|_, end| *end > now);
-        pauses.entry(subscription).and_modify(|end| *end = (now + wait).max(*end)).or_insert(now + wait);
+        let wait = failure::throttle(&response);
+        self.network.pause(subscription, wait);
         Err(failure::throttled(wait))
     }
 

@@ -3,10 +3,10 @@ use std::fmt;
 use serde_json::{Value, json};
 
 use super::{
-    Difference, Ledger,
+    Difference, Inventory,
     compare::{Edit, path},
 };
-use crate::{api::Verb, version::Version};
+use crate::{api::Verb, changes::version::Version};
 
 /// One request to Azure.
 #[derive(Clone, Debug)]
@@ -16,7 +16,7 @@ pub struct Change {
     /// None, if it only repeats an operation that failed.
     pub differences: Vec<Difference>,
     /// What it adds to the ledger.
-    pub ledger: Ledger,
+    pub inventory: Inventory,
     /// For a pool, these are within `properties`.
     pub(super) edits: Vec<Edit>,
 }
@@ -42,7 +42,7 @@ impl fmt::Display for Target {
 
 impl Change {
     pub(super) fn new(verb: Verb, target: Target) -> Self {
-        Self { verb, target, differences: Vec::new(), ledger: Ledger::default(), edits: Vec::new() }
+        Self { verb, target, differences: Vec::new(), inventory: Inventory::default(), edits: Vec::new() }
     }
 
     pub fn deletion() -> Self {

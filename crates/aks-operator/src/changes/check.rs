@@ -5,8 +5,8 @@ use reconcile_core::Error;
 use super::arm_patch;
 use crate::{
     api::{IdentityType, Mode, NodePool, Parameters},
+    changes::version::Version,
     names::{self, OWNER_TAG, invalid_spec},
-    version::Version,
 };
 
 fn refuse_if(is_wrong: bool, field: &str, complaint: &str) -> Result<(), Error> {

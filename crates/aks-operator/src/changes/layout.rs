@@ -3,9 +3,11 @@
 use super::Situation;
 use crate::{
     api::{Mode, NodePool},
-    found::{Found, FoundPool},
+    changes::{
+        found::{Found, FoundPool},
+        version::Version,
+    },
     names::IMPLIED_POOL,
-    version::Version,
 };
 
 pub struct Layout {
@@ -30,7 +32,7 @@ impl Declared {
 }
 
 impl Layout {
-    pub fn new(Situation { spec, ledger, is_created, .. }: Situation, found: Option<&Found>) -> Self {
+    pub fn new(Situation { spec, inventory, is_created, .. }: Situation, found: Option<&Found>) -> Self {
         let declare = |pool: &NodePool| Declared {
             spec: pool.clone(),
             pin: pool.version.parse().ok(),
@@ -42,7 +44,7 @@ impl Layout {
         let stands_in = !declared.iter().any(Declared::is_system)
             && found.is_none_or(|found| {
                 found.pool(IMPLIED_POOL).is_some()
-                    && (is_created || is_listed || ledger.pools.contains(IMPLIED_POOL))
+                    && (is_created || is_listed || inventory.pools.contains(IMPLIED_POOL))
             });
         if stands_in || spec.node_count.is_some() || !spec.node_vm_size.is_empty() {
             declared.extend(
@@ -60,7 +62,7 @@ impl Layout {
 
         let existing = found.into_iter().flat_map(|found| &found.pools).map(|pool| &pool.name);
         let is_dropped = |name: &&String| {
-            ledger.pools.contains(*name) && !declared.iter().any(|pool| pool.spec.name == **name)
+            inventory.pools.contains(*name) && !declared.iter().any(|pool| pool.spec.name == **name)
         };
         Self { dropped: existing.filter(is_dropped).cloned().collect(), declared }
     }

@@ -4,27 +4,31 @@ mod arm_patch;
 mod change;
 mod check;
 mod compare;
+pub mod found;
 mod layout;
 mod pools;
+pub mod setback;
 mod settings;
 #[cfg(test)]
 mod tests;
 mod upgrade;
+pub mod version;
 
 use std::collections::BTreeSet;
 
 pub use change::{Change, Target};
-use compare::Comparison;
-use compare::Difference;
+use compare::{Comparison, Difference};
 use layout::Layout;
 use reconcile_core::Error;
 use serde_json::json;
 
 use crate::{
     api::{Parameters, PowerState, Verb},
-    found::{Found, Offers},
+    changes::{
+        found::{Found, Offers},
+        version::Version,
+    },
     names::{self, NETWORK_CONTRIBUTOR},
-    version::Version,
 };
 
 #[derive(Clone, Copy)]
@@ -36,7 +40,7 @@ pub struct Situation<'a> {
     pub tag: Option<&'a str>,
     /// Whether the operator created it.
     pub is_created: bool,
-    pub ledger: &'a Ledger,
+    pub inventory: &'a Inventory,
     /// The role assignments that have been made.
     pub granted: &'a BTreeSet<String>,
     /// `None` while Azure cannot tell, which withholds upgrades.
@@ -45,7 +49,7 @@ pub struct Situation<'a> {
 
 /// What the operator has put on the cluster. Nothing else is ever taken away.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Ledger {
+pub struct Inventory {
     pub keys: BTreeSet<String>,
     pub pools: BTreeSet<String>,
 }
@@ -59,7 +63,7 @@ pub struct Decision {
     /// While there is one, no change is made.
     pub obstacle: Option<Error>,
     /// The ledger, with what now matches the spec and without what is gone.
-    pub ledger: Ledger,
+    pub inventory: Inventory,
 }
 
 impl Decision {
@@ -82,12 +86,12 @@ impl Decision {
             self.obstruct(Error::stalled("ImmutableField", message));
         }
         self.later.extend(comparison.fixed);
-        self.ledger.keys.extend(comparison.held);
-        let ledger = Ledger { keys: comparison.declared, ..Ledger::default() };
+        self.inventory.keys.extend(comparison.held);
+        let inventory = Inventory { keys: comparison.declared, ..Inventory::default() };
         Change {
             edits: comparison.edits,
             differences: comparison.differences,
-            ledger,
+            inventory,
             ..Change::new(Verb::Update, target)
         }
     }
@@ -127,10 +131,10 @@ fn create(situation: Situation, layout: &Layout, version: Version) -> Decision {
         let mut profile = creation.body(json!({}))["properties"].take();
         profile["name"] = json!(name);
         profiles.push(profile);
-        change.ledger.keys.append(&mut creation.ledger.keys);
-        change.ledger.pools.insert(name.clone());
+        change.inventory.keys.append(&mut creation.inventory.keys);
+        change.inventory.pools.insert(name.clone());
     }
-    let pools: Vec<_> = change.ledger.pools.iter().map(String::as_str).collect();
+    let pools: Vec<_> = change.inventory.pools.iter().map(String::as_str).collect();
     let summary = format!("is {version}, in {}, with {}", situation.spec.location, pools.join(", "));
     change.differences = vec![Difference::new("spec.version", summary)];
     decision.changes.push(

@@ -12,8 +12,10 @@ use super::{
 };
 use crate::{
     api::Verb,
-    found::{Found, FoundPool},
-    version::Version,
+    changes::{
+        found::{Found, FoundPool},
+        version::Version,
+    },
 };
 
 pub fn changes(situation: Situation, layout: &Layout, found: &Found, decision: &mut Decision) -> Vec<Change> {
@@ -32,15 +34,15 @@ pub fn changes(situation: Situation, layout: &Layout, found: &Found, decision: &
             creations.push(create(pool, found.version));
             continue;
         };
-        decision.ledger.pools.insert(name.clone());
-        let update =
-            decision.absorb(Target::Pool(name.clone()), compare(pool, Some(actual), &situation.ledger.keys));
+        decision.inventory.pools.insert(name.clone());
+        let update = decision
+            .absorb(Target::Pool(name.clone()), compare(pool, Some(actual), &situation.inventory.keys));
         updates.extend((!update.differences.is_empty() || actual.state.is_broken()).then_some(update));
     }
     // Until it is gone, a dropped pool may be listed again.
     let is_dropped = |key: &&String| layout.dropped.iter().any(|name| key.starts_with(&key_prefix(name)));
-    decision.ledger.keys.extend(situation.ledger.keys.iter().filter(is_dropped).cloned());
-    decision.ledger.pools.extend(layout.dropped.iter().cloned());
+    decision.inventory.keys.extend(situation.inventory.keys.iter().filter(is_dropped).cloned());
+    decision.inventory.pools.extend(layout.dropped.iter().cloned());
     let delete = |name: &String| {
         Change::new(Verb::Delete, Target::Pool(name.clone()))
             .because(format!("spec.nodePools[{name}]"), "is no longer listed")
@@ -74,7 +76,7 @@ pub fn create(pool: &Declared, control_plane: Version) -> Change {
         pool.pin.filter(|pin| control_plane.is_past(*pin) || (control_plane < *pin && pin.is(control_plane)));
     let mut change =
         Decision::default().absorb(Target::Pool(spec.name.clone()), compare(pool, None, &BTreeSet::new()));
-    change.ledger.pools.insert(spec.name.clone());
+    change.inventory.pools.insert(spec.name.clone());
     Change { verb: Verb::Create, differences: Vec::new(), ..change }
         .setting("type", json!("VirtualMachineScaleSets"))
         .setting("osType", json!(if spec.os_sku.starts_with("Windows") { "Windows" } else { "Linux" }))

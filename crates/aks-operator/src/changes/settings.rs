@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     api::{Identity, IdentityType, Parameters, Verb},
-    found::Found,
+    changes::found::Found,
     names::{self, OWNER_TAG},
 };
 
@@ -142,7 +142,7 @@ fn compare_tags(situation: Situation, found: Option<&Found>, comparison: &mut Co
         wanted: &situation.spec.tags,
         is_same_key: names::is_same_id,
     };
-    if let Some(tags) = comparison.entries(entries, actual, &situation.ledger.keys) {
+    if let Some(tags) = comparison.entries(entries, actual, &situation.inventory.keys) {
         comparison.set("tags", json!(tags));
     }
     if let Some(tag) =

@@ -10,8 +10,10 @@ use super::{
 };
 use crate::{
     api::{Channel, Verb},
-    found::{Found, FoundPool, Offer, Offers},
-    version::Version,
+    changes::{
+        found::{Found, FoundPool, Offer, Offers},
+        version::Version,
+    },
 };
 
 /// The minors by which a pool may lag behind the control plane.

@@ -6,13 +6,12 @@ use kube::{
     Api, Client, Resource, ResourceExt,
     api::{ApiResource, DynamicObject},
 };
-use reconcile_core::{Availability, Cache, Error, Key, Lean, Manager, Need, Pass, Watch};
+use reconcile_core::{Cache, Error, Key, Lean, Manager, Need, Pass, Watch};
 use serde::Deserialize;
 
 use crate::{
     api::{AksCluster, ProviderConfig, ProviderConfigSpec, ProviderConfigUsage, Usage},
-    names::is_object_name,
-    peer::{Group, Peer},
+    ownership::peer::{Index, Peer},
 };
 
 #[derive(Clone)]
@@ -31,15 +30,6 @@ pub fn dynamic_watch<T: PartialEq + Send + Sync + 'static>(
     project: fn(DynamicObject) -> Option<T>,
 ) -> Watch<DynamicObject, T> {
     Watch::new(Api::all_with(client.clone(), &resource), resource, project).need(Need::IfServed)
-}
-
-/// Fails unless what a cache lacks is known not to exist.
-pub fn require<T>(cache: &Cache<T>, pass: &Pass) -> Result<(), Error> {
-    match pass.availability(cache) {
-        Availability::Synced | Availability::NotServed => Ok(()),
-        Availability::Unreadable(cause) => Err(Error::transient("KubernetesError", cause)),
-        _ => Err(Error::outdated("A cache is still loading")),
-    }
 }
 
 impl Caches {
@@ -66,14 +56,14 @@ impl Caches {
     }
 
     /// Without being woken by them.
-    pub fn peers_in(&self, group: Group) -> Vec<Arc<Peer>> {
+    pub fn peers_in(&self, group: Index) -> Vec<Arc<Peer>> {
         self.peers.group(&group.name()).into_iter().map(|(_, peer)| peer).collect()
     }
 
     /// An AKSCluster as the API server has it now, and its resource version.
     pub async fn live_peer(&self, name: &str, pass: &Pass) -> Result<Option<(Peer, String)>, Error> {
         pass.get(&self.peers, &Key::cluster(name));
-        if !is_object_name(name) {
+        if !Key::cluster(name).is_valid() {
             return Ok(None);
         }
         let object = self.api::<AksCluster>().get_opt(name).await?;

@@ -5,10 +5,10 @@ use std::time::Duration;
 use kube::{Resource, ResourceExt, api::DeleteParams};
 use reconcile_core::{Applied, Cleaned, Error, Key, Pass, PlannedChange, Reconciler};
 
-use super::{Caches, caches::require};
+use super::Caches;
 use crate::{
     api::{AksCluster, CONFIG_FINALIZER, ProviderConfig, ProviderConfigStatus, ProviderConfigUsage},
-    peer::Group,
+    ownership::peer::Index,
 };
 
 pub struct ProviderConfigs {
@@ -24,7 +24,7 @@ struct Users {
 
 impl ProviderConfigs {
     async fn users(&self, config: &ProviderConfig, pass: &Pass) -> Result<Users, Error> {
-        require(&self.caches.usages, pass)?;
+        pass.availability(&self.caches.usages).trust()?;
         let mut users = Users::default();
         for (key, usage) in pass.group(&self.caches.usages, &config.name_any()) {
             let user = &usage.resource_ref;
@@ -85,7 +85,7 @@ impl Reconciler for ProviderConfigs {
         pass: &Pass,
     ) -> Result<Cleaned, Error> {
         // A deletion in the foreground takes a cluster's usage before the cluster.
-        let clusters = pass.group(&self.caches.peers, &Group::Config(&config.name_any()).name());
+        let clusters = pass.group(&self.caches.peers, &Index::Config(&config.name_any()).name());
         let users = self.count(config, status, pass).await?.max(clusters.len());
         if users == 0 {
             return Ok(Cleaned::gone());

@@ -3,16 +3,13 @@
 use k8s_openapi::api::core::v1::Secret;
 use kube::{
     Api, Client, ResourceExt,
-    api::{ApiResource, Patch, PatchParams, PostParams},
+    api::{Patch, PatchParams, PostParams},
     core::PartialObjectMeta,
 };
 use reconcile_core::{Cache, Error, Key, Lean, Manager, Pass, Watch};
 use serde_json::json;
 
-use crate::{
-    connection::KEYS,
-    names::{invalid_spec, is_object_name},
-};
+use crate::{claims::connection::KEYS, names::invalid_spec};
 
 #[derive(Clone)]
 pub struct Secrets {
@@ -28,23 +25,19 @@ impl Secrets {
         Self { versions: manager.watch(watch), client }
     }
 
-    fn api(&self, key: &Key) -> Api<Lean<Secret>> {
-        Api::namespaced_with(self.client.clone(), key.namespace(), &ApiResource::erase::<Secret>(&()))
-    }
-
     pub fn version(&self, key: &Key, pass: &Pass) -> Option<String> {
         pass.get(&self.versions, key).map(|version| version.to_string())
     }
 
     pub async fn read(&self, key: &Key, pass: &Pass) -> Result<Option<Secret>, Error> {
-        if !is_object_name(key.namespace()) || !is_object_name(key.name()) {
+        if !key.is_valid() {
             return Err(invalid_spec(format!(
                 "{:?} cannot be the namespace and name of a Secret",
                 key.to_string()
             )));
         }
         self.version(key, pass);
-        Ok(self.api(key).get_opt(key.name()).await?.map(|Lean(secret)| secret))
+        Ok(Lean::get(&self.client, key).await?)
     }
 
     /// Creates the Secret or, if it was read, changes that version of it. Returns the new version.
@@ -61,8 +54,9 @@ impl Secrets {
                 "data": data,
             });
             secret.data.iter().flatten().for_each(|(name, value)| patch["data"][name] = json!(value));
-            let patched =
-                self.api(&key).patch(key.name(), &PatchParams::default(), &Patch::Merge(patch)).await;
+            let patched = Lean::<Secret>::api(&self.client, key.namespace())
+                .patch(key.name(), &PatchParams::default(), &Patch::Merge(patch))
+                .await;
             patched.map(|secret| secret.resource_version())
         };
         written.map_err(|error| {

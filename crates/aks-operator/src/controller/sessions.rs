@@ -7,10 +7,7 @@ use kube::api::ApiResource;
 use reconcile_core::{Cache, Error, Key, Manager, Pass};
 use serde::Deserialize;
 
-use super::{
-    Caches, Secrets,
-    caches::{dynamic_watch, require},
-};
+use super::{Caches, Secrets, caches::dynamic_watch};
 use crate::{
     api::{
         ClusterSpec, Credentials, NameRef, Provider, ProviderConfigSpec, ProviderSpec, SecretKeyRef, Source,
@@ -75,7 +72,7 @@ impl Sessions {
 
     /// `default` is what the CRD fills in for objects older than ProviderConfigs.
     pub fn account(&self, spec: &ClusterSpec, pass: &Pass) -> Result<Account, Error> {
-        require(&self.configs, pass)?;
+        pass.availability(&self.configs).trust()?;
         let config = NameRef::name_in(spec.provider_config_ref.as_ref()).unwrap_or("default");
         let is_implicit = config == "default"
             && (spec.is_from_class() || pass.get(&self.configs, &Key::cluster(config)).is_none());
@@ -94,13 +91,13 @@ impl Sessions {
 
     pub async fn open(&self, account: &Account, pass: &Pass) -> Result<Arc<Session>, Error> {
         let (cache, key) = self.home_of(account);
-        require(cache, pass)?;
+        pass.availability(cache).trust()?;
         let spec = pass
             .get(cache, &key)
             .ok_or_else(|| invalid_credentials(format!("The {account} does not exist")))?;
         let opened = match &*spec {
             Ok(spec) => self.open_with(account, spec, pass).await,
-            Err(flaw) => Err(invalid_credentials(flaw)),
+            Err(fault) => Err(invalid_credentials(fault)),
         };
         opened.map_err(|error| {
             let reason = if error.is_stalled() { "InvalidCredentials" } else { error.reason() }.to_owned();

@@ -1,6 +1,9 @@
 //! The custom resource. Doc comments here are the CRD's descriptions.
 #![expect(clippy::duplicated_attributes, reason = "printer columns repeat their type")]
 
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use reconcile_core::schema::crd;
+
 mod spec;
 mod status;
 mod workloads;
@@ -13,3 +16,7 @@ pub use workloads::{Addon, AddonSpec, ServiceAccount};
 
 /// Held by a ClusterIAM, and by its cluster's anchor as a sign that there is a ClusterIAM.
 pub const FINALIZER: &str = "keelson.dev/cluster-iam";
+
+pub fn crds() -> Vec<CustomResourceDefinition> {
+    vec![crd::<ClusterIam>()]
+}

@@ -14,7 +14,7 @@ use super::{
     failure::{Cause, Failure},
     sign_in::Session,
 };
-use crate::names::Account;
+use crate::roles::account::Account;
 
 /// IAM's rate limits are not published, and are shared with everything else in the account.
 const CALLS_AT_ONCE: usize = 4;

@@ -106,7 +106,7 @@ impl Failure {
 pub fn scrub(text: &str, secrets: &[&str]) -> String {
     let line = text.lines().next().unwrap_or_default().trim_end_matches(['.', ' ']).to_owned();
     let secrets = secrets.iter().filter(|secret| !secret.is_empty());
-    secrets.fold(line, |line, secret| line.replace(secret, "[hidden]")).chars().take(500).collect()
+    secrets.fold(line, |line, secret| line.replace(secret, "[redacted]")).chars().take(500).collect()
 }
 
 /// For a read, to which absence is an answer.
@@ -147,6 +147,6 @@ mod tests {
     #[test]
     fn a_message_loses_its_secrets() {
         let text = "Key AKIA1 does not match.\n\nThe Canonical String was x-amz-security-token:abc";
-        assert_eq!(scrub(text, &["AKIA1", ""]), "Key [hidden] does not match");
+        assert_eq!(scrub(text, &["AKIA1", ""]), "Key [redacted] does not match");
     }
 }

@@ -24,7 +24,7 @@ use aws_smithy_runtime_api::client::http::{
 use reconcile_core::{Credential, Error, describe, net::DEADLINE};
 
 use super::{Meter, credentials_file, failure::scrub};
-use crate::{capi::identity::AssumedRole, names::Account};
+use crate::{capi::identity::AssumedRole, roles::account::Account};
 
 const SOURCE: &str = "keelson";
 /// For credentials that state no end, so that a changed file is noticed.

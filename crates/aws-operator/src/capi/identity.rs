@@ -3,8 +3,11 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use kube::core::{Selector, SelectorExt};
-use reconcile_core::{Credential, Error};
+use kube::core::SelectorExt;
+use reconcile_core::{
+    Credential, Error,
+    names::{self, is_dns_subdomain},
+};
 
 use super::{
     Raw,
@@ -12,7 +15,7 @@ use super::{
 };
 use crate::{
     api::{IdentityKind, IdentityRef},
-    names::{is_iam_arn, is_iam_name, is_object_name, is_word},
+    names::{is_iam_arn, is_iam_name, is_word},
 };
 
 const LONGEST_CHAIN: usize = 8;
@@ -104,7 +107,7 @@ impl Identity {
         if is_open || list.iter().flatten().any(|listed| listed == namespace) {
             return Ok(true);
         }
-        let selector = Selector::try_from(selector)
+        let selector = names::selector(selector)
             .map_err(|error| format!("has an invalid spec.allowedNamespaces.selector: {error}"))?;
         Ok(!selector.selects_all() && selector.matches(labels))
     }
@@ -192,7 +195,7 @@ pub fn resolve(
         }
         match reference.kind {
             IdentityKind::Controller => {}
-            IdentityKind::Static if is_object_name(&identity.secret) => {
+            IdentityKind::Static if is_dns_subdomain(&identity.secret) => {
                 chain.secret = Some(identity.secret.clone())
             }
             IdentityKind::Static => return Err(invalid("needs a Secret's name in spec.secretRef")),

@@ -123,7 +123,7 @@ impl Raw {
 
     /// Whether `clusterctl move` is removing the original of an object that it has copied.
     pub(super) fn is_moving(&self) -> bool {
-        self.annotation("clusterctl.cluster.x-k8s.io/delete-for-move").is_some()
+        reconcile_core::metadata::is_moved(&self.metadata)
     }
 
     /// For a control plane: what its machines are made from.

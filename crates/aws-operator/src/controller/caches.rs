@@ -19,7 +19,7 @@ pub struct Caches {
     pub members: BTreeMap<Kind, Cache<Member>>,
     pub peers: Cache<Peer>,
     pub identities: [(IdentityKind, Cache<Identity>); 3],
-    pub namespaces: Cache<Space>,
+    pub namespaces: Cache<NamespaceState>,
     pub capa_namespace: String,
     /// The resource versions of the Secrets there.
     pub secrets: Cache<Option<String>>,
@@ -37,7 +37,7 @@ pub struct Peer {
 }
 
 #[derive(Default, PartialEq)]
-pub struct Space {
+pub struct NamespaceState {
     pub labels: BTreeMap<String, String>,
     pub is_deleted: bool,
 }
@@ -95,7 +95,7 @@ fn watch<T: PartialEq + Send + Sync + 'static>(
 }
 
 impl Caches {
-    pub fn start(manager: &mut Manager, operator: &AwsOperator) -> Self {
+    pub fn watch(manager: &mut Manager, operator: &AwsOperator) -> Self {
         let client = manager.client();
         let clusters =
             watch(manager, Resource::CLUSTER, Cluster::new).group_by(|cluster| Some(cluster.key.name()));
@@ -108,7 +108,7 @@ impl Caches {
         });
         let namespaces = Watch::all(&client, |namespace: PartialObjectMeta<Namespace>| {
             let is_deleted = namespace.metadata.deletion_timestamp.is_some();
-            Some(Space { labels: namespace.metadata.labels.unwrap_or_default(), is_deleted })
+            Some(NamespaceState { labels: namespace.metadata.labels.unwrap_or_default(), is_deleted })
         });
         let secrets = Watch::new(
             Api::<PartialObjectMeta<Secret>>::namespaced(client, &operator.capa_namespace),

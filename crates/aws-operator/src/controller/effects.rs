@@ -4,9 +4,8 @@ use kube::{
     Api,
     api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions},
 };
-use parking_lot::Mutex;
-use reconcile_core::{Error, Key, Pass, PlannedChange, Status, optional};
-use serde_json::{Map, Value, json};
+use reconcile_core::{Error, Key, Pass, PlannedChange, optional};
+use serde_json::json;
 
 use super::{Context, live::Metadata};
 use crate::{
@@ -18,30 +17,12 @@ use crate::{
 
 pub struct Effects<'a> {
     context: &'a Context,
-    pass: &'a Pass,
-    planned: Option<Mutex<Vec<PlannedChange>>>,
+    pub pass: &'a Pass,
 }
 
 impl<'a> Effects<'a> {
-    pub fn real(context: &'a Context, pass: &'a Pass) -> Self {
-        Self { context, pass, planned: None }
-    }
-
-    pub fn planned(context: &'a Context, pass: &'a Pass) -> Self {
-        Self { context, pass, planned: Some(Mutex::default()) }
-    }
-
-    pub fn is_plan(&self) -> bool {
-        self.planned.is_some()
-    }
-
-    pub fn into_plan(self) -> Vec<PlannedChange> {
-        self.planned.map(Mutex::into_inner).unwrap_or_default()
-    }
-
-    /// Returns whether the change has been listed, and so is not to be made.
-    fn lists(&self, change: impl FnOnce() -> PlannedChange) -> bool {
-        self.planned.as_ref().map(|planned| planned.lock().push(change())).is_some()
+    pub fn new(context: &'a Context, pass: &'a Pass) -> Self {
+        Self { context, pass }
     }
 
     /// Makes the changes to one role or provider, up to the first that fails.
@@ -53,7 +34,7 @@ impl<'a> Effects<'a> {
         eks_cluster: Option<&str>,
     ) -> Result<(), Error> {
         let (recent, mut made, mut result) = (&self.context.recent, Vec::new(), Ok(()));
-        for change in changes.iter().filter(|change| !self.lists(|| change.planned(subject))) {
+        for change in changes.iter().filter(|change| !self.pass.lists(|| change.planned(subject))) {
             result = aws.make(change, subject, eks_cluster).await;
             recent.note(aws.account(), subject);
             if result.is_err() {
@@ -70,15 +51,6 @@ impl<'a> Effects<'a> {
             recent.signal(aws.account(), subject).raise();
         }
         result
-    }
-
-    /// The ClusterIAM's own metadata is bookkeeping, which a plan leaves out.
-    pub async fn record_metadata(&self, members: Map<String, Value>) -> Result<(), Error> {
-        if self.is_plan() || members.is_empty() { Ok(()) } else { self.pass.record_metadata(members).await }
-    }
-
-    pub async fn record_status(&self, status: &mut impl Status) -> Result<(), Error> {
-        if self.is_plan() { Ok(()) } else { self.pass.record(status).await }
     }
 
     /// Leaves `wanted` as the object's only finalizers of ours and the predecessor's.
@@ -130,7 +102,7 @@ impl<'a> Effects<'a> {
             let lines: Vec<_> = ["finalizers".to_owned()].into_iter().chain(removed).chain(added).collect();
             PlannedChange::new("update", format!("{kind} {key}"), lines.join("\n"))
         };
-        if !self.lists(planned) {
+        if !self.pass.lists(planned) {
             let patch =
                 json!({"metadata": {"resourceVersion": metadata.resource_version, "finalizers": finalizers}});
             optional(api.patch(key.name(), &PatchParams::default(), &Patch::Merge(patch)).await)?;
@@ -144,7 +116,8 @@ impl<'a> Effects<'a> {
 
     pub async fn create(&self, iam: &ClusterIam) -> Result<(), Error> {
         let key = Key::of(iam);
-        if self.lists(|| PlannedChange::new("create", format!("ClusterIAM {key}"), "profile GiantSwarm")) {
+        if self.pass.lists(|| PlannedChange::new("create", format!("ClusterIAM {key}"), "profile GiantSwarm"))
+        {
             return Ok(());
         }
         match self.cluster_iams(&key).create(&PostParams::default(), iam).await {
@@ -157,13 +130,14 @@ impl<'a> Effects<'a> {
 
     pub async fn delete(&self, iam: &ClusterIam) -> Result<(), Error> {
         let key = Key::of(iam);
-        if !self.lists(|| PlannedChange::new("delete", format!("ClusterIAM {key}"), "its Cluster is gone")) {
+        if !self
+            .pass
+            .lists(|| PlannedChange::new("delete", format!("ClusterIAM {key}"), "its Cluster is gone"))
+        {
             let this_one = Preconditions { uid: iam.metadata.uid.clone(), resource_version: None };
-            optional(
-                self.cluster_iams(&key)
-                    .delete(key.name(), &DeleteParams::default().preconditions(this_one))
-                    .await,
-            )?;
+            self.cluster_iams(&key)
+                .delete_opt(key.name(), &DeleteParams::default().preconditions(this_one))
+                .await?;
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use k8s_openapi::jiff::Timestamp;
-use reconcile_core::{Chore, Error, Key, Pass, PlannedChange, Recorder};
+use reconcile_core::{Chore, Error, Pass, PlannedChange, Recorder};
 
 use super::{Context, caches::Index, effects::Effects, view::View};
 use crate::{
@@ -18,10 +18,6 @@ pub struct Housekeeping {
 }
 
 impl Context {
-    fn covers(&self, key: &Key) -> bool {
-        self.namespaces.is_empty() || self.namespaces.iter().any(|namespace| namespace == key.namespace())
-    }
-
     /// The clusters in scope that have no ClusterIAM.
     fn unmanaged(&self, view: View) -> impl Iterator<Item = Family> {
         let managed: BTreeSet<_> =
@@ -30,12 +26,12 @@ impl Context {
         let homes = anchors.flat_map(|cache| view.pass.list(cache)).filter_map(|(_, anchor)| anchor.home());
         let mut keys: BTreeSet<_> =
             view.pass.list(&self.caches.clusters).into_iter().map(|(key, _)| key).chain(homes).collect();
-        keys.retain(|key| self.covers(key) && !managed.contains(key));
+        keys.retain(|key| self.namespaces.cover(key) && !managed.contains(key));
         keys.into_iter().map(move |key| view.family(&key, BTreeSet::new()))
     }
 
     fn enrolment(&self, view: View, family: &Family) -> Enrolment {
-        if view.namespace(family.key.namespace()).is_none_or(|space| space.is_deleted) {
+        if view.namespace(family.key.namespace()).is_none_or(|namespace| namespace.is_deleted) {
             return Enrolment::No;
         }
         enrolment::judge(family, self.flags, Timestamp::now())
@@ -61,7 +57,7 @@ impl Housekeeping {
         view.check()?;
         let (mut result, mut waits) = (Ok(()), Vec::new());
         let has_crd = view.is_served(&context.caches.peers);
-        if has_crd || effects.is_plan() {
+        if has_crd || effects.pass.is_plan() {
             for (family, enrolment) in context.enrolments(view) {
                 match enrolment {
                     Enrolment::After(wait) => waits.push(wait),
@@ -78,7 +74,7 @@ impl Housekeeping {
             }
         }
         for member in view.members(&Kind::HELD, &Index::Departing) {
-            if context.covers(&member.key) {
+            if context.namespaces.cover(&member.key) {
                 result = result.and(self.see_off(&member, view, has_crd, effects).await);
             }
         }
@@ -116,7 +112,7 @@ impl Housekeeping {
                 return Ok(());
             }
             let family = view.family(&home, BTreeSet::new());
-            let is_ending = view.namespace(home.namespace()).is_some_and(|space| space.is_deleted);
+            let is_ending = view.namespace(home.namespace()).is_some_and(|namespace| namespace.is_deleted);
             // Otherwise the finalizer may be that of a predecessor that is still running.
             let is_orphan = family.anchor().map_or(true, |(anchor, _)| anchor.is_marked()) || is_ending;
             let is_awaited = has_crd && self.context.enrolment(view, &family) != Enrolment::No;
@@ -129,7 +125,7 @@ impl Housekeeping {
             }
         }
         effects.release([member]).await?;
-        if let Some(message) = left_behind(member).filter(|_| !effects.is_plan()) {
+        if let Some(message) = left_behind(member).filter(|_| !effects.pass.is_plan()) {
             self.recorder.warn(&member.for_events(), "RoleLeftBehind", message).await;
         }
         Ok(())
@@ -140,12 +136,12 @@ impl Chore for Housekeeping {
     const NAME: &'static str = "housekeeping";
 
     async fn run(&self, pass: &Pass) -> Result<Option<Duration>, Error> {
-        self.tidy(pass, &Effects::real(&self.context, pass)).await
+        self.tidy(pass, &Effects::new(&self.context, pass)).await
     }
 
     async fn plan(&self, pass: &Pass) -> Result<Vec<PlannedChange>, Error> {
-        let effects = Effects::planned(&self.context, pass);
+        let effects = Effects::new(&self.context, pass);
         self.tidy(pass, &effects).await?;
-        Ok(effects.into_plan())
+        Ok(pass.listed())
     }
 }

@@ -13,7 +13,7 @@ use std::{sync::Arc, time::Duration};
 use caches::Caches;
 use live::Live;
 use recent::Recent;
-use reconcile_core::Manager;
+use reconcile_core::{Manager, ScopeNamespaces};
 
 use crate::{AwsOperator, aws::Aws, giant_swarm};
 
@@ -22,7 +22,7 @@ struct Context {
     flags: giant_swarm::Flags,
     resync_period: Duration,
     /// Those of `--watch-namespace`. Empty stands for all.
-    namespaces: Vec<String>,
+    namespaces: ScopeNamespaces,
     caches: Caches,
     live: Live,
     aws: Aws,
@@ -33,8 +33,8 @@ pub fn register(operator: AwsOperator, manager: &mut Manager) {
     let context = Arc::new(Context {
         flags: operator.giant_swarm,
         resync_period: operator.resync_period,
-        namespaces: manager.watched_namespaces().into(),
-        caches: Caches::start(manager, &operator),
+        namespaces: manager.scope_namespaces(),
+        caches: Caches::watch(manager, &operator),
         live: Live::new(manager.client()),
         aws: Aws::new(manager.registry()),
         recent: Recent::new(manager.signal()),

@@ -9,7 +9,7 @@ use std::{
 use parking_lot::Mutex;
 use reconcile_core::Signal;
 
-use crate::names::Account;
+use crate::roles::account::Account;
 
 /// How long a read may fail to show a write.
 pub const SETTLING_TIME: Duration = Duration::from_secs(5);

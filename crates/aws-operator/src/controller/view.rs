@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use k8s_openapi::jiff::Timestamp;
 use reconcile_core::{Availability, Cache, Error, Key, Pass};
 
-use super::caches::{Caches, Index, Peer, Space};
+use super::caches::{Caches, Index, NamespaceState, Peer};
 use crate::{
     api::IdentityRef,
     capi::{
@@ -36,11 +36,11 @@ impl View<'_> {
 
     fn trust<T>(&self, cache: &Cache<T>, kind: &str, is_required: bool) -> Result<(), Error> {
         let cause = match self.pass.availability(cache) {
-            Availability::Synced => return Ok(()),
-            Availability::NotServed if !is_required => return Ok(()),
-            Availability::NotServed => "its CRD is not installed".into(),
-            Availability::Unreadable(cause) => cause,
-            _ => "they are still being listed".into(),
+            Availability::NotServed if is_required => "its CRD is not installed".into(),
+            availability => match availability.trust() {
+                Ok(()) => return Ok(()),
+                Err(error) => error.message().to_owned(),
+            },
         };
         Err(Error::transient(
             "KindUnreadable",
@@ -60,7 +60,7 @@ impl View<'_> {
         self.pass.get(&self.caches.peers, key)
     }
 
-    pub fn namespace(&self, name: &str) -> Option<Arc<Space>> {
+    pub fn namespace(&self, name: &str) -> Option<Arc<NamespaceState>> {
         self.pass.get(&self.caches.namespaces, &Key::cluster(name))
     }
 
@@ -95,11 +95,11 @@ impl View<'_> {
     }
 
     pub fn chain(&self, first: &IdentityRef, namespace: &str) -> Result<Chain, Error> {
-        let space = self
+        let state = self
             .namespace(namespace)
             .ok_or_else(|| Error::outdated(format!("Namespace {namespace} is not known yet")))?;
         let mut chain =
-            identity::resolve(first, namespace, &space.labels, |reference| self.identity(reference))?;
+            identity::resolve(first, namespace, &state.labels, |reference| self.identity(reference))?;
         if let Some(secret) = self.secret_of(&chain) {
             self.trust(&self.caches.secrets, &format!("namespace {}'s Secret", secret.namespace()), true)?;
             let missing = || {

@@ -6,8 +6,7 @@ use serde::Deserialize;
 use crate::{
     api::{InstanceType, RoleType},
     capi::{Family, Kind, Member},
-    names::Account,
-    roles::inventory::Inventory,
+    roles::{account::Account, inventory::Inventory},
 };
 
 const VALUES_SUFFIX: &str = "-cluster-values";

@@ -10,7 +10,7 @@ pub mod trust;
 pub use document::Document;
 use serde_json::Value;
 
-use crate::names::Account;
+use crate::roles::account::Account;
 
 /// What the variables in a policy stand for.
 pub struct Variables<'a> {

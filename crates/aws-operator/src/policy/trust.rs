@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{api::ServiceAccount, names::Account};
+use crate::{api::ServiceAccount, roles::account::Account};
 
 /// Whose tokens a role accepts.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -19,8 +19,8 @@ use crate::{
         identity::{ALLOW_CUSTOM_IAM, Rails},
     },
     giant_swarm::{Flags, GiantSwarm},
-    names::Account,
     policy::Variables,
+    roles::account::Account,
 };
 
 pub struct Brief {

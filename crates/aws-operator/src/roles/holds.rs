@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{brief::Brief, inventory::Inventory, ledger::Ledger, roster::Fate, users::Users};
+use super::{brief::Brief, findings::Findings, inventory::Inventory, roster::Fate, users::Users};
 use crate::{
     api::{FINALIZER, RoleState, RoleStatus},
     capi::{Family, Member},
@@ -31,7 +31,7 @@ pub fn left_behind(member: &Member) -> Option<String> {
 pub struct Holds<'a> {
     pub family: &'a Family,
     pub brief: &'a Brief,
-    pub ledger: &'a Ledger,
+    pub findings: &'a Findings,
     /// As it is stored.
     pub inventory: &'a Inventory,
     pub reported: &'a [RoleStatus],
@@ -43,8 +43,8 @@ impl<'a> Holds<'a> {
         let anchor = self.family.anchor().ok().map(|(anchor, _)| anchor);
         let is_idle = |member: &&Member| match &member.profile {
             _ if !member.is_held() || anchor == Some(*member) => false,
-            _ if member.anchor.is_some() => self.ledger.holds_are_in_place,
-            _ if !member.is_deleted() && (self.brief.serves(member) || !self.ledger.holds_are_in_place) => {
+            _ if member.anchor.is_some() => self.findings.holds_are_in_place,
+            _ if !member.is_deleted() && (self.brief.serves(member) || !self.findings.holds_are_in_place) => {
                 false
             }
             Some(role) => never_deletes || self.is_accounted_for(role, member, &users),
@@ -63,8 +63,8 @@ impl<'a> Holds<'a> {
         };
         match self.brief.roster.get(role).map(|listed| &listed.fate) {
             None | Some(Fate::Hold(_)) => true,
-            _ if self.ledger.unowned.contains(role) => true,
-            _ if self.ledger.outcome(role).is_some_and(|outcome| outcome.is_final()) => true,
+            _ if self.findings.unowned.contains(role) => true,
+            _ if self.findings.outcome(role).is_some_and(|outcome| outcome.is_final()) => true,
             Some(Fate::Keep(_)) => {
                 is_recorded
                     || self.reported.iter().any(was_foreign)

@@ -1,13 +1,15 @@
 //! Which roles a cluster has, and the changes that take AWS there. No I/O.
 
+pub mod account;
 pub mod brief;
 mod change;
+pub mod conclusion;
 pub mod converge;
+pub mod findings;
 pub mod found;
 pub mod holds;
 pub mod inventory;
 pub mod issuers;
-pub mod ledger;
 mod outcome;
 pub mod phase;
 pub mod profile;
@@ -18,7 +20,6 @@ pub mod tags;
 #[cfg(test)]
 mod tests;
 pub mod users;
-pub mod verdict;
 pub mod wanted;
 
 pub use change::{Change, Tagged};

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
+use reconcile_core::time;
 
 use crate::capi::{Family, Member};
 
@@ -35,7 +36,7 @@ pub struct Past {
 
 /// What is left of `span` after `start`, if anything.
 pub fn time_left(start: Timestamp, span: Duration, now: Timestamp) -> Option<Duration> {
-    let passed = Duration::try_from(now.duration_since(start)).unwrap_or_default();
+    let passed = time::between(start, now);
     span.checked_sub(passed).filter(|left| !left.is_zero())
 }
 

@@ -2,7 +2,7 @@ use std::{collections::BTreeMap, fmt};
 
 use k8s_openapi::{api::core::v1::ObjectReference, apimachinery::pkg::apis::meta::v1::Time};
 use kube::CustomResource;
-use reconcile_core::{CommonStatus, Status};
+use reconcile_core::{CommonStatus, Status, schema::any_object};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -77,10 +77,6 @@ pub struct ValuesSource {
     /// Go on if the ConfigMap, Secret or key is missing.
     #[serde(default)]
     pub optional: bool,
-}
-
-fn any_object(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-    schemars::json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]

@@ -6,20 +6,18 @@ use anyhow::Context as _;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::{
     Api, ResourceExt,
-    api::{ApiResource, DynamicObject, ListParams},
+    api::{ApiResource, DynamicObject},
     core::DeserializeGuard,
 };
-use reconcile_core::{Cache, Error, Key, Lean, Manager, Watch};
+use reconcile_core::{Cache, Key, Manager, Watch, metadata};
 use serde_json::json;
 
-use super::Context;
 use crate::{
     api::{
         AddonPolicy, ClusterAddon, ClusterStack, ClusterStackRelease, ClusterStackReleaseSpec, Id, conditions,
     },
     capi::Cluster,
-    names::ReleaseName,
-    server::optional,
+    releases::names::ReleaseName,
 };
 
 /// Names the stack that made a release, for when a restore has lost the owner reference.
@@ -90,8 +88,7 @@ impl ReleaseView {
             stacks: stacks_of(&release),
             owners,
             is_deleted: release.metadata.deletion_timestamp.is_some(),
-            is_paused: release.annotations().contains_key(crate::capi::PAUSED)
-                || release.annotations().get(reconcile_core::PAUSE).is_some_and(|value| value == "true"),
+            is_paused: metadata::paused_by(&release.metadata, Some(crate::capi::PAUSED)).is_some(),
             spec: release.spec,
             is_ready: status.ready,
             reason: ready.map(|ready| ready.reason.clone()).unwrap_or_default(),
@@ -124,12 +121,12 @@ impl AddonView {
     }
 }
 
-fn project(object: DynamicObject) -> Option<Cluster> {
+pub(super) fn project(object: DynamicObject) -> Option<Cluster> {
     Cluster::new(&json!(object))
 }
 
 impl Caches {
-    pub fn start(manager: &mut Manager, versions: &[ApiResource]) -> anyhow::Result<Self> {
+    pub fn watch(manager: &mut Manager, versions: &[ApiResource]) -> anyhow::Result<Self> {
         let (client, (best, others)) =
             (manager.client(), versions.split_first().context("no version of Cluster API is chosen")?);
         let clusters = || {
@@ -154,29 +151,4 @@ impl Caches {
             addons: manager.watch(addons.group_by(|addon| addon.applied.as_deref())),
         })
     }
-}
-
-impl Context {
-    /// The Clusters that use any of these releases, as the API server has them now.
-    pub async fn users(&self, releases: &[Key]) -> Result<Vec<Cluster>, Error> {
-        for resource in &self.cluster_versions {
-            let api = Api::<Lean<DynamicObject>>::all_with(self.client(), resource);
-            let user = |object| project(object).filter(|cluster| releases.contains(&cluster.class.release()));
-            if let Some((users, _)) =
-                optional(Lean::list(&api, ListParams::default().limit(100), user).await)?
-            {
-                return Ok(users);
-            }
-        }
-        Err(Error::transient(
-            "KubernetesError",
-            "Clusters are not served in a version that the operator uses",
-        ))
-    }
-}
-
-pub fn named(clusters: &[Cluster]) -> String {
-    crate::objects::inventory::some_of(
-        &clusters.iter().map(|cluster| format!("Cluster {}", cluster.key)).collect::<Vec<_>>(),
-    )
 }

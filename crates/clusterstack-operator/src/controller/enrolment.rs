@@ -7,13 +7,13 @@ use kube::{
     ResourceExt,
     api::{Patch, PatchParams, PostParams},
 };
-use reconcile_core::{Chore, Error, Pass, PlannedChange};
+use reconcile_core::{Chore, Error, Pass, PlannedChange, metadata::with_owner};
 use serde_json::json;
 
-use super::{Context, journal::Journal};
+use super::Context;
 use crate::{
     api::{ClusterAddon, ClusterAddonSpec},
-    capi::{Cluster, with_owner},
+    capi::Cluster,
     server::optional,
 };
 
@@ -42,20 +42,19 @@ impl Context {
 
     /// One that is being moved is paused, and its ClusterAddon may still be on its way.
     pub(super) fn clusters_to_enrol(&self, pass: &Pass) -> impl Iterator<Item = Arc<Cluster>> {
-        let is_ours = |cluster: &Cluster| {
-            self.namespaces.is_empty() || self.namespaces.iter().any(|name| name == cluster.key.namespace())
-        };
         let clusters = pass.list(&self.caches.own_clusters).into_iter().map(|(_, cluster)| cluster);
-        clusters.filter(move |cluster| is_ours(cluster) && !cluster.is_deleted && !cluster.is_paused)
+        clusters.filter(move |cluster| {
+            self.namespaces.cover(&cluster.key) && !cluster.is_deleted && !cluster.is_paused
+        })
     }
 }
 
 impl Enrolment {
-    async fn enrol_all(&self, journal: &Journal<'_>) -> Result<(), Error> {
-        journal.pass.list(&self.0.caches.addons);
+    async fn enrol_all(&self, pass: &Pass) -> Result<(), Error> {
+        pass.list(&self.0.caches.addons);
         let mut result = Ok(());
-        for cluster in self.0.clusters_to_enrol(journal.pass).collect::<Vec<_>>() {
-            let enrolled = self.enrol(&cluster, journal).await;
+        for cluster in self.0.clusters_to_enrol(pass).collect::<Vec<_>>() {
+            let enrolled = self.enrol(&cluster, pass).await;
             result = result.and(enrolled.map_err(|error| {
                 error.context("FailedToCreateOrUpdate", format!("ClusterAddon {}", cluster.addon()))
             }));
@@ -63,11 +62,11 @@ impl Enrolment {
         result
     }
 
-    async fn enrol(&self, cluster: &Cluster, journal: &Journal<'_>) -> Result<(), Error> {
+    async fn enrol(&self, cluster: &Cluster, pass: &Pass) -> Result<(), Error> {
         let (key, context) = (cluster.addon(), &self.0);
         let api = context.api::<ClusterAddon>(&key);
         let Some(addon) = context.caches.addons.get(&key) else {
-            if journal.lists("create", format!("ClusterAddon {key}"), "") {
+            if pass.lists(|| PlannedChange::new("create", format!("ClusterAddon {key}"), "")) {
                 return Ok(());
             }
             return match api.create(&PostParams::default(), &context.addon_for(cluster)).await {
@@ -79,7 +78,7 @@ impl Enrolment {
         let labels = context.scope_labels.patch(&cluster.labels, &addon.labels);
         let is_whole =
             owners.is_none() && labels.is_none() && addon.cluster_uid.as_ref() == Some(&cluster.uid);
-        if !is_whole && addon.cluster == cluster.key && !journal.is_plan() {
+        if !is_whole && addon.cluster == cluster.key && !pass.is_plan() {
             let labels = labels.unwrap_or_else(|| json!(context.inherited(&cluster.labels)));
             let metadata =
                 json!({"labels": labels, "ownerReferences": owners.as_ref().unwrap_or(&addon.owners)});
@@ -95,12 +94,11 @@ impl Chore for Enrolment {
     const NAME: &'static str = "clusteraddoncreate";
 
     async fn run(&self, pass: &Pass) -> Result<Option<Duration>, Error> {
-        self.enrol_all(&Journal::real(pass)).await.map(|()| None)
+        self.enrol_all(pass).await.map(|()| None)
     }
 
     async fn plan(&self, pass: &Pass) -> Result<Vec<PlannedChange>, Error> {
-        let journal = Journal::planned(pass);
-        self.enrol_all(&journal).await?;
-        journal.into_plan(Ok(()))
+        self.enrol_all(pass).await?;
+        Ok(pass.listed())
     }
 }

@@ -4,18 +4,17 @@ mod addon;
 mod applier;
 pub mod caches;
 pub mod enrolment;
-mod journal;
 mod provider;
 mod release;
 mod stack;
 mod supply;
-mod upkeep;
+pub mod users;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use caches::Caches;
 use kube::{Api, Client, api::ApiResource};
-use reconcile_core::{Key, Manager, ScopeLabels};
+use reconcile_core::{Error, Key, Manager, Pass, PlannedChange, ScopeLabels, ScopeNamespaces};
 
 use crate::{
     ClusterStackOperator,
@@ -40,7 +39,7 @@ pub struct Context {
     helm: Helm,
     resync_period: Duration,
     /// Those of `--watch-namespace`. Empty stands for all.
-    namespaces: Vec<String>,
+    namespaces: ScopeNamespaces,
     scope_labels: ScopeLabels,
 }
 
@@ -67,7 +66,7 @@ impl Context {
 pub fn register(operator: &ClusterStackOperator, manager: &mut Manager) -> anyhow::Result<Arc<Context>> {
     let cluster_versions = operator.capi_version.resources();
     let context = Arc::new(Context {
-        caches: Caches::start(manager, &cluster_versions)?,
+        caches: Caches::watch(manager, &cluster_versions)?,
         home: Server::new(manager.client()),
         cluster_versions,
         providers: provider::Providers::new(manager.watcher()),
@@ -75,7 +74,7 @@ pub fn register(operator: &ClusterStackOperator, manager: &mut Manager) -> anyho
         store: Store::new(operator.resync_period),
         helm: Helm::new(operator.helm.clone()),
         resync_period: operator.resync_period,
-        namespaces: manager.watched_namespaces().into(),
+        namespaces: manager.scope_namespaces(),
         scope_labels: manager.scope_labels(),
     });
     manager.reconcile_with(stack::Stacks(context.clone()), operator.clusterstack_concurrency);
@@ -86,4 +85,10 @@ pub fn register(operator: &ClusterStackOperator, manager: &mut Manager) -> anyho
     );
     manager.chore(enrolment::Enrolment(context.clone()));
     Ok(context)
+}
+
+/// What was listed before an error is shown with it.
+fn planned<T>(pass: &Pass, result: Result<T, Error>) -> Vec<PlannedChange> {
+    result.err().into_iter().for_each(|error| pass.foresee(error));
+    pass.listed()
 }

@@ -8,16 +8,16 @@ use kube::{
     api::{DynamicObject, Patch, PatchParams},
 };
 use parking_lot::Mutex;
-use reconcile_core::{Availability, Cache, Error, Key, Lean, Pass, Watch, Watcher};
+use reconcile_core::{
+    Availability, Cache, Error, Key, Lean, Pass, PlannedChange, Watch, Watcher, metadata::with_owner,
+};
 use serde_json::{Value, json};
 
-use super::{Context, journal::Journal};
+use super::Context;
 use crate::{
     api::{ClusterStack, ClusterStackRelease, Id},
-    capi::with_owner,
-    digest,
-    names::ReleaseName,
     objects::split_api_version,
+    releases::{digest, names::ReleaseName},
     server::{Served, failure},
 };
 
@@ -129,7 +129,7 @@ impl Context {
 
     pub(super) async fn make_provider_object(
         &self,
-        journal: &Journal<'_>,
+        pass: &Pass,
         stack: &ClusterStack,
         template: &ObjectReference,
         release: &ReleaseName,
@@ -138,7 +138,7 @@ impl Context {
         let key = Key::new(Key::of(stack).namespace(), &release.to_string());
         let (template_id, version) = id_of(template, key.namespace());
         let found = self
-            .provider_object(journal.pass, &template_id, &version)
+            .provider_object(pass, &template_id, &version)
             .await
             .map_err(|error| error.context(NOT_FOUND, &template_id))?
             .0;
@@ -162,15 +162,17 @@ impl Context {
         });
         let made_from = digest::keyed("", [&*body.to_string()]);
         let write = async {
-            let (present, _) = self.provider_object(journal.pass, &id, &version).await?;
+            let (present, _) = self.provider_object(pass, &id, &version).await?;
             let is_current =
                 present.as_ref().is_some_and(|present| present.made_from.as_ref() == Some(&made_from));
             if !is_current
-                && !journal.lists(
-                    if present.is_some() { "update" } else { "create" },
-                    &id,
-                    &format!("from {template_id}"),
-                )
+                && !pass.lists(|| {
+                    PlannedChange::new(
+                        if present.is_some() { "update" } else { "create" },
+                        id.to_string(),
+                        format!("from {template_id}"),
+                    )
+                })
             {
                 body["metadata"]["annotations"][MADE_FROM] = json!(made_from);
                 self.home
@@ -185,7 +187,7 @@ impl Context {
     /// Makes the release the object's controller. The error says what the release waits for.
     pub(super) async fn await_provider(
         &self,
-        journal: &Journal<'_>,
+        pass: &Pass,
         release: &ClusterStackRelease,
         reference: &ObjectReference,
     ) -> Result<(), Error> {
@@ -194,14 +196,14 @@ impl Context {
             Error::transient("ProcessOngoing", format!("{id} {state}")).retry_after(self.resync_period)
         };
         let (found, served) = self
-            .provider_object(journal.pass, &id, &version)
+            .provider_object(pass, &id, &version)
             .await
             .map_err(|error| error.context("ProcessOngoing", &id))?;
         let found = found.ok_or_else(|| ongoing("does not exist"))?;
         if let Some(owners) = release
             .controller_owner_ref(&())
             .and_then(|owner| with_owner(&found.owners, owner))
-            .filter(|_| !journal.is_plan())
+            .filter(|_| !pass.is_plan())
         {
             self.set_owners(&id, &served, &owners).await?;
         }
@@ -211,14 +213,14 @@ impl Context {
     /// A class that stays needs its node images, so the object must not be collected.
     pub(super) async fn disown_provider(
         &self,
-        journal: &Journal<'_>,
+        pass: &Pass,
         release: &ClusterStackRelease,
     ) -> Result<(), Error> {
-        let Some(reference) = release.spec.provider_ref.as_ref().filter(|_| !journal.is_plan()) else {
+        let Some(reference) = release.spec.provider_ref.as_ref().filter(|_| !pass.is_plan()) else {
             return Ok(());
         };
         let (id, version) = id_of(reference, Key::of(release).namespace());
-        let (found, served) = match self.provider_object(journal.pass, &id, &version).await {
+        let (found, served) = match self.provider_object(pass, &id, &version).await {
             Err(error) if error.reason() == NOT_SERVED => return Ok(()),
             result => result?,
         };

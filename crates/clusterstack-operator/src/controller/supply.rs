@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use kube::{Api, api::ApiResource};
 use reconcile_core::{CommonStatus, Error, Key, Lean, Pass};
 
 use super::Context;
@@ -13,8 +12,6 @@ use crate::{
         conditions::{ASSETS_CLIENT, DOWNLOADED, VERIFIED, fail, succeed},
     },
     capi::Class,
-    names::is_segment,
-    server::optional,
     source::{ABSENT, Data, NOT_DOWNLOADED, Release, Source, UNUSABLE, UNVERIFIED, signature::Keys},
 };
 
@@ -51,26 +48,14 @@ pub fn report(status: &mut CommonStatus, result: Result<Obtained, Error>) -> Res
 }
 
 impl Context {
-    async fn read<K>(&self, key: &Key) -> Result<Option<K>, Error>
-    where
-        K: kube::Resource<DynamicType = ()> + Clone + std::fmt::Debug + serde::de::DeserializeOwned,
-    {
-        if !is_segment(key.name()) {
-            return Ok(None);
-        }
-        let api =
-            Api::<Lean<K>>::namespaced_with(self.client(), key.namespace(), &ApiResource::erase::<K>(&()));
-        Ok(optional(api.get(key.name()).await)?.map(|Lean(object)| object))
-    }
-
     pub(super) async fn secret(&self, key: &Key) -> Result<Option<Data>, Error> {
-        let secret = self.read::<Secret>(key).await?;
+        let secret = Lean::<Secret>::get(&self.client(), key).await?;
         Ok(secret
             .map(|secret| secret.data.into_iter().flatten().map(|(name, bytes)| (name, bytes.0)).collect()))
     }
 
     pub(super) async fn config_map(&self, key: &Key) -> Result<Option<Data>, Error> {
-        let map = self.read::<ConfigMap>(key).await?;
+        let map = Lean::<ConfigMap>::get(&self.client(), key).await?;
         Ok(map.map(|map| {
             map.data.into_iter().flatten().map(|(name, text)| (name, text.into_bytes())).collect()
         }))

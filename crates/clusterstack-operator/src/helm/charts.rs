@@ -8,8 +8,9 @@ use tempfile::TempDir;
 
 use super::{Helm, Template, dependencies::Unbundled, scratch};
 use crate::{
-    layout::{self, Layout, VALUES_TEMPLATE, archive, stages::SINGLE},
     objects::Manifest,
+    source::layout::{self, Layout, VALUES_TEMPLATE, archive},
+    stages::SINGLE,
 };
 
 const OVERWRITE: &str = "overwrite.yaml";

@@ -10,9 +10,8 @@ use serde_json::{Map, Value};
 
 use super::{Helm, scratch};
 use crate::{
-    capi::{items, text},
-    layout::read_text,
-    objects::yaml_documents,
+    objects::json::{items, text, yaml_documents},
+    source::layout::read_text,
 };
 
 /// A chart's manifest, if a dependency that it names is not in its `charts`.

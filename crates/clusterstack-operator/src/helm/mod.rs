@@ -22,7 +22,7 @@ use tokio::{
     sync::Semaphore,
 };
 
-use crate::{digest, layout::Layout, objects::Manifest};
+use crate::{objects::Manifest, releases::digest, source::layout::Layout};
 
 /// Each takes some 50 MiB.
 const CHILDREN: usize = 2;

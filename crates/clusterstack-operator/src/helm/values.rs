@@ -6,7 +6,10 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
 use super::{Helm, scratch};
-use crate::{capi::text, digest, objects::yaml_documents};
+use crate::{
+    objects::json::{text, yaml_documents},
+    releases::digest,
+};
 
 const ROOTS: [&str; 3] = ["Cluster", "ControlPlane", "InfraCluster"];
 const MOST_RETRIES: usize = 20;

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{api::Id, capi::has_condition};
+use crate::{api::Id, objects::json::has_condition};
 
 pub fn is_workload(id: &Id) -> bool {
     id.is("apps", &["Deployment", "StatefulSet", "DaemonSet", "ReplicaSet"])

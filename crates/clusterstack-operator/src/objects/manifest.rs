@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use crate::{
     api::Id,
-    capi::{items, text},
-    names::is_segment,
+    objects::json::{items, text, yaml_documents},
+    releases::names::is_segment,
 };
 
 const LABEL: &str = "clusterstack.x-k8s.io/instance";
@@ -26,41 +26,6 @@ pub fn split_api_version(api_version: &str) -> (&str, &str) {
 
 pub fn is_labelled(object: &Value) -> bool {
     object["metadata"]["labels"][LABEL] == "owned"
-}
-
-/// Reads YAML 1.1, as Kubernetes does. The error quotes none of the text.
-pub fn yaml_documents(yaml: &str) -> Result<Vec<Value>, String> {
-    let options = serde_saphyr::options! {
-        legacy_octal_numbers: true,
-        duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins,
-        with_snippet: false,
-        budget: serde_saphyr::budget! { max_events: 20_000_000, max_nodes: 10_000_000, max_documents: 20_000, max_depth: 120 },
-    };
-    let documents: Vec<Value> = serde_saphyr::from_multiple_with_options(yaml, options).map_err(|error| {
-        let fault = match error {
-            serde_saphyr::Error::Budget { .. } => {
-                "exceeds a limit (120 levels, 20,000 documents or 10 million values)"
-            }
-            _ => "is not valid YAML",
-        };
-        error.location().map_or(fault.into(), |location| format!("{fault} at line {}", location.line()))
-    })?;
-    Ok(documents.into_iter().filter(|document| !document.is_null()).map(whole_numbers).collect())
-}
-
-/// Go writes 1e+06, which is how a chart prints a large number, as an integer.
-fn whole_numbers(value: Value) -> Value {
-    match value {
-        Value::Number(number) if number.is_f64() => {
-            let whole = number.as_f64().filter(|float| float.fract() == 0.0 && float.abs() < 9e15);
-            whole.map_or(Value::Number(number), |float| json!(float as i64))
-        }
-        Value::Array(items) => items.into_iter().map(whole_numbers).collect(),
-        Value::Object(fields) => {
-            fields.into_iter().map(|(name, field)| (name, whole_numbers(field))).collect()
-        }
-        other => other,
-    }
 }
 
 fn label(owner: &mut Value) -> Option<()> {

@@ -3,7 +3,8 @@
 pub mod drift;
 pub mod health;
 pub mod inventory;
+pub mod json;
 mod manifest;
 pub mod secrets;
 
-pub use manifest::{Manifest, is_labelled, split_api_version, yaml_documents};
+pub use manifest::{Manifest, is_labelled, split_api_version};

@@ -42,7 +42,7 @@ impl Secrets {
         let message = self
             .0
             .iter()
-            .fold(error.message().to_owned(), |message, (_, secret)| message.replace(secret, "[hidden]"));
+            .fold(error.message().to_owned(), |message, (_, secret)| message.replace(secret, "[redacted]"));
         let make = if error.is_stalled() { Error::stalled } else { Error::transient };
         make(error.reason().to_owned(), shortened(message))
     }

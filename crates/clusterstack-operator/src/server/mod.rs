@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use reconcile_core::{Error, describe};
 use serde_json::Value;
 
-use crate::{api::Id, capi::text, names::is_segment};
+use crate::{api::Id, objects::json::text, releases::names::is_segment};
 
 /// The reason of every failure that is not the server's own answer.
 pub const UNREACHABLE: &str = "ClusterUnreachable";

@@ -13,9 +13,8 @@ use serde_json::Value;
 use super::{Server, failure};
 use crate::{
     api::Id,
-    capi::{items, text},
-    digest,
-    objects::yaml_documents,
+    objects::json::{items, text, yaml_documents},
+    releases::digest,
 };
 
 const PROBE_TIME: Duration = Duration::from_secs(5);

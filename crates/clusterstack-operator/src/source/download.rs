@@ -5,8 +5,8 @@ use reconcile_core::Error;
 
 use super::unavailable;
 use crate::{
-    digest,
-    layout::{LARGEST_FILE, flawed, is_needed},
+    releases::digest,
+    source::layout::{LARGEST_FILE, flawed, is_needed},
 };
 
 const MOST_FILES: usize = 16;

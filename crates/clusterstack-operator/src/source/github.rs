@@ -15,7 +15,7 @@ use super::{
     download::{Download, needed},
     refused, unavailable, unusable,
 };
-use crate::names::ReleaseName;
+use crate::releases::names::ReleaseName;
 
 const JSON: &str = "application/vnd.github+json";
 const MOST_PAGES: usize = 200;

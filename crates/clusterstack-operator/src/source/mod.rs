@@ -2,6 +2,7 @@
 
 mod download;
 mod github;
+pub mod layout;
 mod oci;
 mod settings;
 pub mod signature;
@@ -17,7 +18,7 @@ pub use settings::{Data, SourceFlags, Sources};
 use signature::Keys;
 pub use store::{Release, Store};
 
-use crate::names::ReleaseName;
+use crate::releases::names::ReleaseName;
 
 pub const UNUSABLE: &str = "FailedCreateAssetsClient";
 /// The source answers, and does not have it.
@@ -87,7 +88,7 @@ impl Source {
             Login::Basic(user, password) => (user.as_str(), password.expose()),
             Login::Token(token) => ("", token.expose()),
         };
-        crate::digest::keyed(secret, [user, &String::from_utf8_lossy(&self.ca)])
+        crate::releases::digest::keyed(secret, [user, &String::from_utf8_lossy(&self.ca)])
     }
 
     /// Puts the release's files in `directory`, and returns its digest.
@@ -101,7 +102,7 @@ impl Source {
         match &self.origin {
             Origin::GitHub(repository) if keys.is_empty() => {
                 github::GitHub::new(self, repository)?.fetch(name, directory).await?;
-                let digest = crate::layout::digest_files(directory)?;
+                let digest = crate::source::layout::digest_files(directory)?;
                 pinned
                     .filter(|pinned| *pinned != digest)
                     .map_or(Ok(digest.clone()), |pinned| Err(changed(name, pinned, &digest)))

@@ -21,7 +21,10 @@ use super::{
     signature::{self, Keys, Signed},
     unavailable, unusable,
 };
-use crate::{digest, layout::flawed, names::ReleaseName};
+use crate::{
+    releases::{digest, names::ReleaseName},
+    source::layout::flawed,
+};
 
 const TITLE: &str = "org.opencontainers.image.title";
 const MOST_PAGES: usize = 200;

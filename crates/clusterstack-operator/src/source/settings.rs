@@ -9,7 +9,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::{Login, Origin, Source, signature::Keys, unusable};
-use crate::{api::SourceSpec, capi::text, digest};
+use crate::{api::SourceSpec, objects::json::text, releases::digest};
 
 /// A Secret's.
 pub type Data = BTreeMap<String, Vec<u8>>;

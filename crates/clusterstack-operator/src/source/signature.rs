@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::UNVERIFIED;
 use crate::{
-    capi::{items, text},
-    digest,
+    objects::json::{items, text},
+    releases::digest,
 };
 
 pub const SIMPLE: &str = "application/vnd.dev.cosign.simplesigning.v1+json";

@@ -21,10 +21,9 @@ use super::{
     unavailable,
 };
 use crate::{
-    digest,
     helm::Unpacked,
-    layout::{self, Layout},
-    names::ReleaseName,
+    releases::{digest, names::ReleaseName},
+    source::layout::{self, Layout},
 };
 
 const RECEIPT: &str = ".receipt.json";

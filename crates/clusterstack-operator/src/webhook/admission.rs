@@ -1,26 +1,24 @@
 use std::sync::Arc;
 
-use kube::{
-    ResourceExt,
-    core::{
-        DynamicObject,
-        admission::{AdmissionRequest, AdmissionResponse, Operation},
-    },
+use kube::core::{
+    DynamicObject,
+    admission::{AdmissionRequest, Operation},
 };
-use reconcile_core::{Key, webhook::Webhooks};
+use reconcile_core::{
+    Key, metadata,
+    webhook::{self, Allowed, Webhooks},
+};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::rules;
 use crate::{
     api::{ClusterAddon, ClusterStack},
-    capi::{Cluster, DELETE_FOR_MOVE},
-    controller::{Context, caches::named},
+    capi::Cluster,
+    controller::{Context, users::named},
 };
 
 type Request = AdmissionRequest<DynamicObject>;
-/// A refusal, or else perhaps a warning.
-type Ruling = Result<Option<String>, String>;
 
 #[derive(Clone, Copy)]
 enum Kind {
@@ -43,31 +41,27 @@ pub fn add(webhooks: Webhooks, context: &Arc<Context>, is_local: bool) -> Webhoo
         let context = context.clone();
         webhooks.admit(path, move |request| {
             let context = context.clone();
-            async move {
-                let mut response = AdmissionResponse::from(&request);
-                match rule(&context, kind, &request, is_local).await {
-                    Ok(warning) => response.warnings = warning.map(|warning| vec![warning]),
-                    Err(refusal) => response = response.deny(refusal),
-                }
-                response
-            }
+            async move { judge(&context, kind, &request, is_local).await.map(Allowed::with) }
         })
     })
 }
 
 fn decode<K: DeserializeOwned>(object: Option<&DynamicObject>) -> Result<Option<K>, String> {
-    object
-        .map(|object| serde_json::from_value(json!(object)))
-        .transpose()
-        .map_err(|error| format!("The object cannot be read: {error}"))
+    let decoded = object.is_some().then(|| webhook::decode(object)).transpose();
+    Ok(decoded.map_err(|error| format!("The object cannot be read: {error}"))?.map(|(object, _)| object))
 }
 
-async fn rule(context: &Context, kind: Kind, request: &Request, is_local: bool) -> Ruling {
+/// A refusal, or else perhaps a warning.
+async fn judge(
+    context: &Context,
+    kind: Kind,
+    request: &Request,
+    is_local: bool,
+) -> Result<Option<String>, String> {
     let (new, old) = (request.object.as_ref(), request.old_object.as_ref());
     if request.operation == Operation::Delete {
         // A move deletes the original of what it has copied.
-        let Some(key) = old.filter(|old| !old.annotations().contains_key(DELETE_FOR_MOVE)).map(Key::of)
-        else {
+        let Some(key) = old.filter(|old| !metadata::is_moved(&old.metadata)).map(Key::of) else {
             return Ok(None);
         };
         return match kind {
@@ -110,7 +104,7 @@ async fn rule(context: &Context, kind: Kind, request: &Request, is_local: bool) 
     }
 }
 
-async fn refuse_if_used(context: &Context, releases: Vec<Key>) -> Ruling {
+async fn refuse_if_used(context: &Context, releases: Vec<Key>) -> Result<Option<String>, String> {
     match context.users(&releases).await {
         Ok(users) if users.is_empty() => Ok(None),
         Ok(users) => Err(format!("It is in use by {}", named(&users))),

@@ -13,7 +13,7 @@ use crate::{
     api::{AFTER_UPGRADE_DUE, ClusterAddon, Hook, Phase},
     capi::Cluster,
     controller::Context,
-    runs::{self, Call},
+    stages::runs::{self, Call},
 };
 
 const API: &str = "hooks.runtime.cluster.x-k8s.io/v1alpha1";

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::{
     api::{ClusterAddon, ClusterStackSpec, Policy},
     capi::Cluster,
-    subscription::Subscription,
+    releases::subscription::Subscription,
 };
 
 const ALLOW_STACK_CHANGE: &str = "keelson.dev/allow-stack-change";

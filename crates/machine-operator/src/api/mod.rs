@@ -18,18 +18,11 @@ pub use pod::{Container, Pod, PodSpec};
 pub use pool::{
     Health, MachineNodePool, MachineNodePoolSpec, Member, MemberStatus, Mode, PoolStatus, TypeRef,
 };
-use reconcile_core::crd;
+use reconcile_core::schema::{crd_with, optional_spec};
 pub use status::{Availability, GuestRef, Index, MachineStatus, Slot, SlotState, Usage};
 
 pub type Labels = BTreeMap<String, String>;
 
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    let mut crds = vec![crd::<MachineNodePool>(), crd::<Machine>()];
-    // The predecessor's schemas admit objects with no spec, so stored ones must stay valid.
-    for version in crds.iter_mut().flat_map(|crd| &mut crd.spec.versions) {
-        if let Some(root) = version.schema.as_mut().and_then(|schema| schema.open_api_v3_schema.as_mut()) {
-            root.required = None;
-        }
-    }
-    crds
+    vec![crd_with::<MachineNodePool>(optional_spec), crd_with::<Machine>(optional_spec)]
 }

@@ -11,7 +11,7 @@ use reconcile_core::{Chore, Error, Pass, PlannedChange};
 use serde_json::{Value, json};
 
 use crate::{
-    cluster::Cluster,
+    controller::Context,
     webhook::{BINDING_PATH, GUARD_CONFIGURATION, VALIDATING_CONFIGURATION},
 };
 
@@ -21,7 +21,7 @@ const POLL: Duration = Duration::from_secs(5);
 /// Half of what CEL parses.
 const LONGEST_CONDITION: usize = 50_000;
 
-pub struct GuardConfiguration(pub Arc<Cluster>);
+pub struct GuardConfiguration(pub Arc<Context>);
 
 enum Change {
     Write { configuration: Value, nodes: usize },

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::{
     api::{Index, Pod, keys},
-    cluster::Cluster,
+    controller::Context,
     slots::{Guest, Notice},
 };
 
@@ -36,14 +36,14 @@ pub(super) fn title(guest: &Guest) -> String {
 }
 
 pub(super) struct GuestWriter<'a> {
-    cluster: &'a Cluster,
+    context: &'a Context,
     guest: &'a Guest,
     pods: Api<Lean<Pod>>,
 }
 
 impl<'a> GuestWriter<'a> {
-    pub fn new(cluster: &'a Cluster, guest: &'a Guest) -> Self {
-        Self { cluster, guest, pods: cluster.pod_api(Some(&guest.namespace)) }
+    pub fn new(context: &'a Context, guest: &'a Guest) -> Self {
+        Self { context, guest, pods: Lean::api(&context.client, &guest.namespace) }
     }
 
     fn conditional(&self, mut patch: Value) -> Patch<Value> {
@@ -112,9 +112,9 @@ impl<'a> GuestWriter<'a> {
             ..ObjectReference::default()
         };
         if notice.is_trouble() {
-            self.cluster.recorder.warn(&pod, notice.reason(), notice.message()).await;
+            self.context.recorder.warn(&pod, notice.reason(), notice.message()).await;
         } else {
-            self.cluster.recorder.event(&pod, notice.reason(), notice.message()).await;
+            self.context.recorder.event(&pod, notice.reason(), notice.message()).await;
         }
     }
 }

@@ -7,22 +7,24 @@ use kube::{
     Api, ResourceExt,
     api::{Patch, PatchParams},
 };
-use reconcile_core::{Applied, Cleaned, Error, Key, Pass, PlannedChange, Reconciler};
+use reconcile_core::{Applied, Cleaned, Error, Key, Pass, PlannedChange, Reconciler, again_within, names};
 use serde_json::json;
 
-use super::{PARALLEL_WRITES, again_within};
+use super::PARALLEL_WRITES;
 use crate::{
     api::{self, MachineNodePool, Member, PoolStatus, keys},
-    cluster::{self, Cluster, Index},
+    controller::{
+        Context,
+        caches::{self, Index},
+    },
     nodes::{Node, Nodes, Pool, Remark, Survey, stronger_pool, survey},
     sizes::{can_label, pool_name, serving},
-    syntax,
 };
 
 /// Kubelets and other controllers write nodes too.
 const TRIES_ON_CONFLICT: usize = 3;
 
-pub struct Pools(pub Arc<Cluster>);
+pub struct Pools(pub Arc<Context>);
 
 struct Observed {
     pool: Pool,
@@ -42,7 +44,7 @@ impl Pools {
         let names: BTreeSet<_> =
             pool.members.iter().map(|member| member.name.clone()).chain(reported).chain(annotated).collect();
         let nodes =
-            cluster::by_name(names.iter().filter_map(|name| pass.get(&self.0.nodes, &Key::cluster(name))));
+            caches::by_name(names.iter().filter_map(|name| pass.get(&self.0.nodes, &Key::cluster(name))));
         Observed { rivals: self.0.pools_around(&pool.group, &nodes, Some(pass)), pool, names, nodes }
     }
 
@@ -65,7 +67,7 @@ impl Pools {
             let Some(live) = api.get_opt(name).await? else { return Ok(()) };
             let (version, node) = (live.resource_version(), Node::from(live));
             let holders = Index::Group(node.group.as_deref().unwrap_or_default()).find(&self.0.pools, None);
-            let is_free = node.held_against(group, &cluster::pools(holders)).is_none();
+            let is_free = node.held_against(group, &caches::pools(holders)).is_none();
             let remark = Remark::of(&node, group, member).filter(|_| is_free);
             let Some(remark) = remark else { return Ok(()) };
             let mut patch = json!({"metadata": {"resourceVersion": version, "labels": remark.labels}});
@@ -88,7 +90,7 @@ impl Pools {
 impl Observed {
     fn survey(&self) -> Result<Survey<'_>, Error> {
         let group = &self.pool.group;
-        if group.is_empty() || !syntax::is_label_value(group) {
+        if group.is_empty() || !names::is_label_value(group) {
             return Err(Error::stalled(
                 "InvalidSpec",
                 format!("spec.machineGroupName: {group:?} is not a valid label value"),
@@ -158,7 +160,7 @@ impl Reconciler for Pools {
         let seen = self.observe(object, pass);
         if seen.clears_marks() {
             // Each is read live: there is no later pass, and the cache may not show the last marks yet.
-            let names = seen.names.iter().filter(|name| syntax::is_dns_subdomain(name));
+            let names = seen.names.iter().filter(|name| names::is_dns_subdomain(name));
             self.mark_all(&seen, names.map(|name| (name.clone(), None)).collect()).await?;
         }
         Ok(Cleaned::gone())

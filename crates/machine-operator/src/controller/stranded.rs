@@ -10,12 +10,12 @@ use super::{
     guest_writes::{GuestWriter, Promise, title},
 };
 use crate::{
-    cluster::Cluster,
+    controller::Context,
     sizes::serving,
     slots::{Guest, Notice, Role},
 };
 
-pub struct StrandedGuests(pub Arc<Cluster>);
+pub struct StrandedGuests(pub Arc<Context>);
 
 impl StrandedGuests {
     fn untold(&self, pass: &Pass) -> Vec<(Arc<Guest>, Notice)> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::{
     api::{Amount, Container, PodSpec},
-    quantity::{Quantity, Resources},
+    sizes::quantity::{Quantity, Resources},
 };
 
 /// A limit with no request is the request too.

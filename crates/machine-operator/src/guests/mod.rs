@@ -17,9 +17,7 @@ pub use update::forbidden_change;
 use crate::{
     api::{Labels, Pod, PodSpec, WhenFull, keys},
     nodes::Placement,
-    quantity::Quantity,
-    sizes::{Catalog, Size, serving},
-    syntax,
+    sizes::{Catalog, Size, is_extended_resource, quantity::Quantity, serving},
 };
 
 /// What a pod's labels ask for.
@@ -103,7 +101,7 @@ impl Arrival<'_> {
                 size.name,
                 slot.unwrap_or_default()
             );
-            if slot.is_some() && syntax::is_extended_resource(&resource) {
+            if slot.is_some() && is_extended_resource(&resource) {
                 return Err(format!("{excess}; only the container that is sized may use these devices"));
             }
             warnings.push(format!("{excess}; the excess is not reserved"));

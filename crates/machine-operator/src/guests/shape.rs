@@ -7,8 +7,10 @@ use serde_json::{Map, Value, json};
 use crate::{
     api::{Amount, Container, PodSpec, keys},
     nodes::State,
-    quantity::{Quantity, Resources},
-    sizes::Size,
+    sizes::{
+        Size,
+        quantity::{Quantity, Resources},
+    },
 };
 
 /// The member `name`. Unlike indexing, it does not panic on a value of another shape.

@@ -14,11 +14,12 @@ use kube::ResourceExt;
 pub use marks::Remark;
 pub use members::{Members, members};
 pub use placement::Placement;
+use reconcile_core::metadata;
 pub use survey::{Survey, stronger_pool, survey};
 
 use crate::{
     api::{self, Health, Labels, MachineNodePool, Member, Mode, keys},
-    quantity::Resources,
+    sizes::quantity::Resources,
 };
 
 const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
@@ -128,12 +129,13 @@ pub struct Pool {
 
 impl From<&MachineNodePool> for Pool {
     fn from(pool: &MachineNodePool) -> Self {
-        let mut controllers = pool.owner_references().iter().filter(|owner| owner.controller == Some(true));
         Self {
             name: pool.name_any(),
             group: pool.spec.machine_group_name.clone(),
             members: pool.spec.node_pool.clone(),
-            machine: controllers.find(|owner| owner.kind == "Machine").map(|owner| owner.name.clone()),
+            machine: metadata::controller(&pool.metadata)
+                .filter(|owner| owner.kind == "Machine")
+                .map(|owner| owner.name.clone()),
             created: pool.creation_timestamp().map(|time| time.0),
             is_deleted: pool.metadata.deletion_timestamp.is_some(),
         }

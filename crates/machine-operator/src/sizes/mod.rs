@@ -1,6 +1,7 @@
 //! What a Machine offers, and what is wrong with it. Pure.
 
 mod faults;
+pub mod quantity;
 mod read;
 mod review;
 mod rivals;
@@ -14,14 +15,12 @@ pub use faults::Fault;
 use faults::{Faults, Place};
 use k8s_openapi::jiff::Timestamp;
 use kube::{ResourceExt, core::Selector};
+use reconcile_core::names;
 pub use review::{Surroundings, review};
 pub use rivals::{serving, stronger_rival};
 pub use size::{Size, fingerprint};
 
-use crate::{
-    api::{Machine, Member, TypeRef, keys},
-    syntax,
-};
+use crate::api::{Machine, Member, TypeRef, keys};
 
 const MOST_SLOTS: i64 = 2000;
 /// A stored Machine is served beyond the limit for new ones, but not to where its ledger outgrows etcd.
@@ -140,7 +139,15 @@ pub fn pool_name(group: &str) -> String {
 /// Whether nodes can be labelled for a type of this name.
 pub fn can_label(type_: &str) -> bool {
     let key = keys::of_type(type_);
-    syntax::is_label_key(&key) && key != keys::STATE
+    names::is_label_key(&key) && key != keys::STATE
+}
+
+pub fn is_extended_resource(text: &str) -> bool {
+    text.contains('/')
+        && !text.contains("kubernetes.io/")
+        && !text.starts_with("requests.")
+        && names::is_label_key(text)
+        && names::is_label_key(&format!("requests.{text}"))
 }
 
 fn group_place() -> Place {

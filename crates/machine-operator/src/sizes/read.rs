@@ -2,12 +2,12 @@
 
 use k8s_openapi::{api::core::v1::Toleration, apimachinery::pkg::apis::meta::v1::LabelSelector};
 use kube::core::Selector;
+use reconcile_core::names;
 
 use super::{Faults, Place, Size};
 use crate::{
     api::{Amount, Gpu, MachineType, keys},
-    quantity::Quantity,
-    syntax,
+    sizes::quantity::Quantity,
 };
 
 /// For judging `gpu.num` whatever is wrong with `gpu.type`.
@@ -17,9 +17,9 @@ const HUGE_PAGES: &str = "hugepages-";
 /// A group's or a type's name, which goes into labels and pod names.
 pub(super) fn name(name: &str, place: &Place, faults: &mut Faults) {
     let message = format!("{name:?} must be at most 63 lower-case letters, digits and inner hyphens");
-    if !syntax::is_dns_subdomain(name) || !syntax::is_label_value(name) {
+    if !names::is_dns_subdomain(name) || !names::is_label_value(name) {
         faults.fatal(place, message);
-    } else if !syntax::is_dns_label(name) {
+    } else if !names::is_dns_label(name) {
         faults.add(place, message);
     }
 }
@@ -53,7 +53,7 @@ pub(super) fn size(type_: &MachineType, place: &Place, faults: &mut Faults) -> O
             );
         }
     }
-    if let Some(class) = size.priority_class.as_ref().filter(|class| !syntax::is_dns_subdomain(class)) {
+    if let Some(class) = size.priority_class.as_ref().filter(|class| !names::is_dns_subdomain(class)) {
         faults
             .fatal(&place.field("priorityClassName"), format!("{class:?} cannot be a PriorityClass's name"));
     }
@@ -84,7 +84,7 @@ fn resources(type_: &MachineType, place: &Place, size: &mut Size, faults: &mut F
             faults.fatal(&place, "has a field of its own");
         } else if resource == "ephemeral-storage"
             || page_size(resource).is_some()
-            || syntax::is_extended_resource(resource)
+            || super::is_extended_resource(resource)
         {
             size.resources
                 .extend(amount(resource, given, &place, faults).map(|value| (resource.clone(), value)));
@@ -112,7 +112,7 @@ fn gpu(gpu: &Gpu, has_node_selector: bool, place: &Place, size: &mut Size, fault
         .as_ref()
         .map_or(Some(Quantity::ZERO), |given| amount(ANY_DEVICE, given, &place.field("num"), faults));
     let type_ = &gpu.type_;
-    if syntax::is_extended_resource(type_) {
+    if super::is_extended_resource(type_) {
         size.resources.extend(devices.map(|devices| (type_.clone(), devices)));
     } else if type_.is_empty() {
         let note = if devices == Some(Quantity::ZERO) { Faults::add } else { Faults::fatal };
@@ -159,7 +159,7 @@ fn amount(resource: &str, given: &Amount, place: &Place, faults: &mut Faults) ->
 
 fn page_size(resource: &str) -> Option<Quantity> {
     let size: Quantity = resource.strip_prefix(HUGE_PAGES)?.parse().ok()?;
-    (size > Quantity::ZERO && size.is_whole() && syntax::is_label_key(resource)).then_some(size)
+    (size > Quantity::ZERO && size.is_whole() && names::is_label_key(resource)).then_some(size)
 }
 
 fn require_label(key: &str, value: &str, place: &Place, size: &mut Size, faults: &mut Faults) {
@@ -168,10 +168,10 @@ fn require_label(key: &str, value: &str, place: &Place, size: &mut Size, faults:
 }
 
 fn check_label<'a>(key: &str, values: impl IntoIterator<Item = &'a str>, place: &Place, faults: &mut Faults) {
-    if !syntax::is_label_key(key) {
+    if !names::is_label_key(key) {
         faults.fatal(place, format!("{key:?} is not a valid label key"));
     }
-    for value in values.into_iter().filter(|value| !syntax::is_label_value(value)) {
+    for value in values.into_iter().filter(|value| !names::is_label_value(value)) {
         faults.fatal(place, format!("{value:?} is not a valid label value"));
     }
 }
@@ -182,9 +182,9 @@ fn toleration_fault(toleration: &Toleration) -> Option<&'static str> {
             .map(|field| field.as_deref().unwrap_or(""));
     let rules = [
         (["", "Equal", "Exists"].contains(&operator), "the operator must be Equal or Exists"),
-        (key.is_empty() || syntax::is_label_key(key), "the key is not valid"),
+        (key.is_empty() || names::is_label_key(key), "the key is not valid"),
         (!key.is_empty() || operator == "Exists", "with no key, the operator must be Exists"),
-        (syntax::is_label_value(value), "the value is not valid"),
+        (names::is_label_value(value), "the value is not valid"),
         (operator != "Exists" || value.is_empty(), "Exists takes no value"),
         (
             ["", "NoSchedule", "PreferNoSchedule", "NoExecute"].contains(&effect),

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::{
     api::{Labels, WhenFull},
-    quantity::{Quantity, Resources},
+    sizes::quantity::{Quantity, Resources},
 };
 
 /// A machine type from which valid pods can be made.

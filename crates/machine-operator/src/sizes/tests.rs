@@ -241,6 +241,12 @@ fn the_rival_groups_are_those_that_could_yield_the_same_pod_names() {
 }
 
 #[test]
+fn an_extended_resource_has_a_domain_that_is_not_kubernetes() {
+    let names = ["nvidia.com/mig-1g.5gb", "gpu", "kubernetes.io/gpu", "requests.a.io/b", "a/b/c"];
+    assert_eq!(names.map(is_extended_resource), [true, false, false, false, false]);
+}
+
+#[test]
 fn a_fingerprint_goes_by_value_and_never_changes_between_releases() {
     let of = |changes| machine("m", "lab", spec_with(changes)).sizes[0].fingerprint();
     let plain = of(json!({}));

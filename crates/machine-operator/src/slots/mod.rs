@@ -4,8 +4,8 @@
 //! actions that are safe now. An action for a slot comes only once that slot's entry is stored and
 //! has nothing left to change, which is how the ledger is always written first.
 
-mod actions;
 mod advance;
+mod changes;
 pub mod guard;
 mod notice;
 mod pods;
@@ -19,7 +19,7 @@ mod tests;
 mod traffic;
 mod view;
 
-pub use actions::{Action, Cause, later_replacements};
+pub use changes::{Cause, Change, later_replacements};
 use k8s_openapi::jiff::Timestamp;
 pub use notice::Notice;
 pub use pods::{Guest, Life, Reservation, Role, Tracked};
@@ -32,7 +32,7 @@ use crate::api::Slot;
 pub struct Decision {
     pub ledger: Vec<Slot>,
     /// The most urgent first.
-    pub actions: Vec<Action>,
+    pub changes: Vec<Change>,
     /// When time alone will change the decision.
     pub due: Option<Timestamp>,
 }
@@ -45,15 +45,15 @@ pub fn decide(view: &View, stored: &[Slot]) -> Decision {
     books.iter_mut().for_each(advance::Book::replace_one_stale);
 
     let traffic = traffic::Traffic::of(&books);
-    let mut actions: Vec<_> = books.iter().flat_map(|book| actions::of_book(book, &traffic)).collect();
-    actions.extend(actions::for_removed_types(view));
+    let mut changes: Vec<_> = books.iter().flat_map(|book| changes::of_book(book, &traffic)).collect();
+    changes.extend(changes::for_removed_types(view));
     let untold = waiting.into_iter().filter(|(guest, notice)| !guest.was_told(notice));
-    actions.extend(untold.map(|(guest, notice)| Action::Tell(guest.clone(), notice)));
-    actions.retain(|action| !matches!(action, Action::Tell(guest, _) | Action::Annotate { guest, .. } if view.is_benched(guest)));
-    actions.sort_by_key(Action::urgency);
+    changes.extend(untold.map(|(guest, notice)| Change::Tell(guest.clone(), notice)));
+    changes.retain(|change| !matches!(change, Change::Tell(guest, _) | Change::Annotate { guest, .. } if view.is_benched(guest)));
+    changes.sort_by_key(Change::urgency);
 
     let frozen = stored.iter().filter(|slot| view.frozen.contains(&slot.type_)).cloned();
     let due = view.next_deadline(books.iter().flat_map(|book| book.slots.values()));
     let ledger = books.into_iter().flat_map(|book| book.slots.into_values()).chain(frozen).collect();
-    Decision { ledger, actions, due }
+    Decision { ledger, changes, due }
 }

@@ -3,14 +3,18 @@
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
+use reconcile_core::metadata;
 
 use super::{Notice, name_of};
 use crate::{
     api::{GuestRef, Index, Pod, PodSpec, keys},
     guests::{Wish, requests},
     nodes::{Node, Placement},
-    quantity::{Quantity, Resources},
-    sizes::{fingerprint, stem},
+    sizes::{
+        fingerprint,
+        quantity::{Quantity, Resources},
+        stem,
+    },
 };
 
 /// Anybody can label a pod as a guest, so what is kept of one is bounded.
@@ -206,8 +210,7 @@ impl Reservation {
             .parse()
             .ok()
             .filter(|index| name_of(group, type_, *index) == life.name)?;
-        let owner =
-            pod.metadata.owner_references.iter().flatten().find(|owner| owner.controller == Some(true));
+        let owner = metadata::controller(&pod.metadata);
         let terms = pod.spec.required_affinity().map_or(&[][..], |required| &required.node_selector_terms);
         let pin = terms.iter().flat_map(|term| term.match_fields.iter().flatten()).next();
         let unscheduled = pod.condition("PodScheduled").filter(|condition| !condition.holds());

@@ -10,7 +10,7 @@ use super::{Guest, Notice, View, advance::Book, pods::Gate};
 use crate::{
     api::{Index, Slot, SlotState},
     nodes::Node,
-    quantity::Resources,
+    sizes::quantity::Resources,
 };
 
 /// What one type has left while the queue is served.

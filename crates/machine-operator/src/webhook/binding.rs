@@ -9,17 +9,16 @@ use std::{
 use futures::future::try_join_all;
 use kube::{Api, ResourceExt, api::ListParams};
 use parking_lot::Mutex;
-use reconcile_core::Error;
+use reconcile_core::{Error, names};
 
 use super::{Allowed, Request, Verdict, believable, shared_reads::SharedReads};
 use crate::{
     api::{Machine, keys},
-    cluster::{Cluster, Index},
+    controller::{Context, caches::Index},
     slots::{
         Tracked,
         guard::{Candidate, Post, Vacancy},
     },
-    syntax,
 };
 
 /// The API server waits 2 s, and then allows the binding too.
@@ -29,7 +28,7 @@ const PATIENCE: Duration = Duration::from_millis(1700);
 type Posts = HashMap<String, Vec<Post>>;
 
 pub(super) struct Guard {
-    cluster: Arc<Cluster>,
+    context: Arc<Context>,
     machines: SharedReads<Posts>,
     pods: SharedReads<Vec<Tracked>>,
     /// By node, when this replica first saw each vacancy. No other clock is trusted.
@@ -37,9 +36,9 @@ pub(super) struct Guard {
 }
 
 impl Guard {
-    pub fn new(cluster: Arc<Cluster>) -> Self {
+    pub fn new(context: Arc<Context>) -> Self {
         Self {
-            cluster,
+            context,
             machines: SharedReads::new(PATIENCE),
             pods: SharedReads::new(PATIENCE),
             vacancies: Mutex::default(),
@@ -48,8 +47,8 @@ impl Guard {
 
     pub async fn judge(&self, request: &Request) -> Verdict {
         let Some(binding) = &request.object else { return Ok(Allowed::default()) };
-        let node = binding.data["target"]["name"].as_str().filter(|node| syntax::is_dns_subdomain(node));
-        let Some(node) = node.filter(|_| self.cluster.settings.slot_guard) else {
+        let node = binding.data["target"]["name"].as_str().filter(|node| names::is_dns_subdomain(node));
+        let Some(node) = node.filter(|_| self.context.settings.slot_guard) else {
             return Ok(Allowed::default());
         };
         let pod = Candidate {
@@ -60,7 +59,7 @@ impl Guard {
         let cause = match tokio::time::timeout(PATIENCE, self.objection(node, &pod)).await {
             Ok(Ok(None)) => return Ok(Allowed::default()),
             Ok(Ok(Some(Vacancy { group, type_, index, .. }))) => {
-                self.cluster.metrics.denied(&group, &type_);
+                self.context.metrics.denied(&group, &type_);
                 return Err(format!(
                     "node {node} is holding capacity for slot {index} of {group}/{type_}; the scheduler will try again"
                 ));
@@ -74,21 +73,21 @@ impl Guard {
 
     /// The scheduler saw the vacancy before it sent this binding, so any read that begins later sees it too.
     async fn objection(&self, node: &str, pod: &Candidate<'_>) -> Result<Option<Vacancy>, Error> {
-        let (settings, names) = (&self.cluster.settings, self.machines_of(node).await?);
+        let (settings, names) = (&self.context.settings, self.machines_of(node).await?);
         if names.is_empty() {
             self.vacancies.lock().remove(node);
             return Ok(None);
         }
 
         let reads =
-            names.iter().map(|name| self.machines.read(name, posts_of(self.cluster.clone(), name.clone())));
+            names.iter().map(|name| self.machines.read(name, posts_of(self.context.clone(), name.clone())));
         let machines = try_join_all(reads).await?;
         let posts: Vec<_> = machines.iter().filter_map(|posts| posts.get(node)).flatten().collect();
         if posts.is_empty() || posts.iter().any(|post| post.expects(pod, &settings.core_namespace)) {
             return Ok(None);
         }
         // The dearer read: with an older etcd, the API server goes through every pod for it.
-        let bound = self.pods.read(node, bound_to(self.cluster.clone(), node.into())).await?;
+        let bound = self.pods.read(node, bound_to(self.context.clone(), node.into())).await?;
         let mut all = self.vacancies.lock();
         let known = all.remove(node).unwrap_or_default();
         let dated = |vacancy: Vacancy| {
@@ -105,9 +104,9 @@ impl Guard {
 
     /// The Machines whose pool or ledger names the node; all of them while that is not known.
     async fn machines_of(&self, node: &str) -> Result<BTreeSet<String>, Error> {
-        let (Ok(pools), Ok(stocks)) = (believable(&self.cluster.pools), believable(&self.cluster.stocks))
+        let (Ok(pools), Ok(stocks)) = (believable(&self.context.pools), believable(&self.context.stocks))
         else {
-            let all = Api::<Machine>::all(self.cluster.client.clone())
+            let all = Api::<Machine>::all(self.context.client.clone())
                 .list_metadata(&ListParams::default())
                 .await?;
             return Ok(all.iter().map(ResourceExt::name_any).collect());
@@ -121,13 +120,13 @@ impl Guard {
     }
 }
 
-async fn bound_to(cluster: Arc<Cluster>, node: String) -> kube::Result<Vec<Tracked>> {
-    Ok(cluster.list_pods(ListParams::default().fields(&format!("spec.nodeName={node}"))).await?.0)
+async fn bound_to(context: Arc<Context>, node: String) -> kube::Result<Vec<Tracked>> {
+    Ok(context.list_pods(ListParams::default().fields(&format!("spec.nodeName={node}"))).await?.0)
 }
 
-async fn posts_of(cluster: Arc<Cluster>, name: String) -> kube::Result<Posts> {
+async fn posts_of(context: Arc<Context>, name: String) -> kube::Result<Posts> {
     let mut posts = Posts::new();
-    let machine = Api::<Machine>::all(cluster.client.clone()).get_opt(&name).await?;
+    let machine = Api::<Machine>::all(context.client.clone()).get_opt(&name).await?;
     let Some(machine) = machine.filter(|machine| machine.metadata.deletion_timestamp.is_none()) else {
         return Ok(posts);
     };

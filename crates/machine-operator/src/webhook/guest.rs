@@ -2,26 +2,25 @@ use std::sync::Arc;
 
 use k8s_openapi::api::{authentication::v1::SelfSubjectReview, core::v1::Namespace};
 use kube::{Api, api::PostParams, core::admission::Operation};
-use reconcile_core::Key;
+use reconcile_core::{Key, names};
 use tokio::sync::OnceCell;
 
 use super::{Allowed, Request, Verdict, believable, decode, unreadable};
 use crate::{
     api::{Labels, Pod, keys},
-    cluster::{self, Cluster},
+    controller::{Context, caches},
     guests::{Arrival, Wish, forbidden_change},
     sizes::serving,
-    syntax,
 };
 
 pub(super) struct Guests {
-    cluster: Arc<Cluster>,
+    context: Arc<Context>,
     own_user: OnceCell<Option<String>>,
 }
 
 impl Guests {
-    pub fn new(cluster: Arc<Cluster>) -> Self {
-        Self { cluster, own_user: OnceCell::new() }
+    pub fn new(context: Arc<Context>) -> Self {
+        Self { context, own_user: OnceCell::new() }
     }
 
     pub async fn mutate(&self, request: &Request) -> Verdict {
@@ -40,17 +39,17 @@ impl Guests {
                 keys::GROUP,
                 keys::TYPE
             );
-            return Ok(Allowed { warnings: vec![warning], ..Allowed::default() });
+            return Ok(Allowed::with([warning]));
         };
         let (all, mut catalogs) =
-            (believable(&self.cluster.catalogs)?, self.cluster.contenders(wish.group, None));
+            (believable(&self.context.catalogs)?, self.context.contenders(wish.group, None));
         if serving(wish.group, &catalogs).is_none() {
             // The refusal names the sizes that there are.
-            catalogs = cluster::values(all.list());
+            catalogs = caches::values(all.list());
         }
         let (catalog, size) = wish.find(&catalogs)?;
         let stock =
-            believable(&self.cluster.stocks)?.get(&Key::cluster(&catalog.machine)).unwrap_or_default();
+            believable(&self.context.stocks)?.get(&Key::cluster(&catalog.machine)).unwrap_or_default();
         let arrival = Arrival {
             pod: &pod,
             namespace,
@@ -66,11 +65,11 @@ impl Guests {
 
     /// The labels of a namespace that has opted in. A cache that lags must not let a guest past the gate.
     async fn tenant(&self, namespace: &str) -> Result<Option<Arc<Labels>>, String> {
-        let cached = self.cluster.tenants.get(&Key::cluster(namespace));
-        if cached.is_some() || !syntax::is_dns_label(namespace) {
+        let cached = self.context.tenants.get(&Key::cluster(namespace));
+        if cached.is_some() || !names::is_dns_label(namespace) {
             return Ok(cached);
         }
-        let live = Api::<Namespace>::all(self.cluster.client.clone())
+        let live = Api::<Namespace>::all(self.context.client.clone())
             .get_metadata_opt(namespace)
             .await
             .map_err(unreadable)?;
@@ -93,7 +92,7 @@ impl Guests {
 
     async fn is_own(&self, request: &Request) -> Result<bool, String> {
         let ask = async || {
-            let reviews = Api::<SelfSubjectReview>::all(self.cluster.client.clone());
+            let reviews = Api::<SelfSubjectReview>::all(self.context.client.clone());
             let review = reviews.create(&PostParams::default(), &SelfSubjectReview::default()).await?;
             Ok(review.status.and_then(|status| status.user_info?.username))
         };

@@ -5,15 +5,15 @@ use kube::core::admission::Operation;
 use super::{Allowed, Request, Verdict, decode, neighbours::Neighbours};
 use crate::{
     api::{self, Machine},
-    cluster::Cluster,
+    controller::Context,
     sizes::{Catalog, review},
 };
 
 pub(super) struct Validator(Neighbours);
 
 impl Validator {
-    pub fn new(cluster: Arc<Cluster>) -> Self {
-        Self(Neighbours::new(cluster))
+    pub fn new(context: Arc<Context>) -> Self {
+        Self(Neighbours::new(context))
     }
 
     pub async fn judge(&self, request: &Request) -> Verdict {
@@ -28,7 +28,7 @@ impl Validator {
         let review = review(&new, old.as_ref(), &self.0.of(&new).await?);
         if review.faults.is_empty() {
             self.0.admitted(&new);
-            return Ok(Allowed { warnings: review.warnings, ..Allowed::default() });
+            return Ok(Allowed::with(review.warnings));
         }
         Err(review
             .faults

@@ -8,18 +8,13 @@ mod shared_reads;
 
 use std::sync::Arc;
 
-use kube::core::{
-    DynamicObject,
-    admission::{AdmissionRequest, AdmissionResponse},
-};
+use kube::core::{DynamicObject, admission::AdmissionRequest};
 use reconcile_core::{
     Availability, Cache, Manager,
-    webhook::{Configuration, WebhookFlags, Webhooks},
+    webhook::{Allowed, Configuration, Verdict, WebhookFlags, Webhooks, decode},
 };
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
 
-use crate::cluster::Cluster;
+use crate::controller::Context;
 
 const MUTATING_CONFIGURATION: &str = "imperator-mutating-webhook-configuration";
 pub const VALIDATING_CONFIGURATION: &str = "imperator-validating-webhook-configuration";
@@ -27,64 +22,27 @@ pub const GUARD_CONFIGURATION: &str = "keelson-machine-guard";
 pub const BINDING_PATH: &str = "/validate-binding";
 
 type Request = AdmissionRequest<DynamicObject>;
-/// An error is the reason for a refusal.
-type Verdict = Result<Allowed, String>;
 
-#[derive(Default)]
-struct Allowed {
-    patch: json_patch::Patch,
-    warnings: Vec<String>,
-}
-
-pub fn register(manager: &mut Manager, cluster: Arc<Cluster>, flags: WebhookFlags, service: &str) {
+pub fn register(manager: &mut Manager, context: Arc<Context>, flags: WebhookFlags, service: &str) {
     let configurations = vec![
         Configuration::Mutating(MUTATING_CONFIGURATION.into()),
         Configuration::Validating(VALIDATING_CONFIGURATION.into()),
         Configuration::Validating(GUARD_CONFIGURATION.into()),
     ];
     // The handlers live as long as the process, and each call borrows from them.
-    let guests = &*Box::leak(Box::new(guest::Guests::new(cluster.clone())));
-    let guard = &*Box::leak(Box::new(binding::Guard::new(cluster.clone())));
-    let machines = &*Box::leak(Box::new(machine::Validator::new(cluster)));
+    let guests = &*Box::leak(Box::new(guest::Guests::new(context.clone())));
+    let guard = &*Box::leak(Box::new(binding::Guard::new(context.clone())));
+    let machines = &*Box::leak(Box::new(machine::Validator::new(context)));
     let webhooks = Webhooks::new(flags, service, configurations)
-        .admit("/mutate-core-v1-pod", move |request| async move {
-            answer(&request, guests.mutate(&request).await)
-        })
-        .admit(
-            "/validate-guest",
-            move |request| async move { answer(&request, guests.validate(&request).await) },
-        )
-        .admit(BINDING_PATH, move |request| async move { answer(&request, guard.judge(&request).await) })
+        .admit("/mutate-core-v1-pod", move |request| async move { guests.mutate(&request).await })
+        .admit("/validate-guest", move |request| async move { guests.validate(&request).await })
+        .admit(BINDING_PATH, move |request| async move { guard.judge(&request).await })
         .admit("/validate-imperator-tenzen-y-io-v1alpha1-machine", move |request| async move {
-            answer(&request, machines.judge(&request).await)
+            machines.judge(&request).await
         })
         // The predecessor's configuration still calls this one.
-        .admit("/mutate-imperator-tenzen-y-io-v1alpha1-machine", |request| async move { (&request).into() });
+        .admit("/mutate-imperator-tenzen-y-io-v1alpha1-machine", |_| async { Ok(Allowed::default()) });
     manager.serve_webhooks(webhooks);
-}
-
-fn answer(request: &Request, verdict: Verdict) -> AdmissionResponse {
-    let mut response = AdmissionResponse::from(request);
-    match verdict {
-        Err(reason) => response.deny(reason),
-        Ok(Allowed { patch, warnings }) => {
-            response.warnings = Some(warnings).filter(|warnings| !warnings.is_empty());
-            if patch.is_empty() {
-                return response;
-            }
-            response.with_patch(patch).unwrap_or_else(|error| AdmissionResponse::from(request).deny(error))
-        }
-    }
-}
-
-/// The object of a review, typed and as it came.
-fn decode<T: DeserializeOwned>(object: Option<&DynamicObject>) -> Result<(T, Value), String> {
-    let mut raw = json!(object.ok_or("the review holds no object")?);
-    // Its absence reads better as the absence of its first field.
-    if raw["spec"].is_null() {
-        raw["spec"] = json!({});
-    }
-    Ok((serde_path_to_error::deserialize(&raw).map_err(|error| error.to_string())?, raw))
 }
 
 fn believable<T>(cache: &Cache<T>) -> Result<&Cache<T>, String> {

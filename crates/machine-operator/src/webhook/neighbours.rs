@@ -12,16 +12,18 @@ use std::{
 
 use kube::{Api, Resource, api::ListParams, core::DeserializeGuard};
 use parking_lot::Mutex;
-use reconcile_core::Key;
+use reconcile_core::{Key, names};
 use serde::de::DeserializeOwned;
 
 use super::{believable, unreadable};
 use crate::{
     api::{self, Machine, MachineNodePool, keys},
-    cluster::{self, Cluster, Index},
+    controller::{
+        Context,
+        caches::{self, Index},
+    },
     nodes::{Node, Nodes, Pool},
     sizes::{Catalog, Surroundings},
-    syntax,
 };
 
 /// Each costs a request. Past this many Machines or pools, all are listed; further nodes count as missing.
@@ -30,14 +32,14 @@ const MOST_LOOKUPS: usize = 20;
 const LONGEST_LAG: Duration = Duration::from_secs(60);
 
 pub(super) struct Neighbours {
-    cluster: Arc<Cluster>,
+    context: Arc<Context>,
     /// By node: the Machines that were admitted with it lately, and when.
     lately: Mutex<HashMap<String, BTreeMap<String, Instant>>>,
 }
 
 impl Neighbours {
-    pub fn new(cluster: Arc<Cluster>) -> Self {
-        Self { cluster, lately: Mutex::default() }
+    pub fn new(context: Arc<Context>) -> Self {
+        Self { context, lately: Mutex::default() }
     }
 
     pub fn admitted(&self, catalog: &Catalog) {
@@ -59,7 +61,7 @@ impl Neighbours {
         let (machines, pools): (Vec<Machine>, Vec<MachineNodePool>) = if is_broad {
             (self.list(ListParams::default()).await?, self.list(ListParams::default()).await?)
         } else {
-            let groups: Vec<_> = groups.into_iter().filter(|group| syntax::is_label_value(group)).collect();
+            let groups: Vec<_> = groups.into_iter().filter(|group| names::is_label_value(group)).collect();
             let rivals = ListParams::default().labels(&format!("{} in ({})", keys::GROUP, groups.join(",")));
             ([self.list(rivals).await?, self.get(machines).await?].concat(), self.get(pools).await?)
         };
@@ -74,13 +76,13 @@ impl Neighbours {
 
     /// The names of the other Machines, and of the pools, that may have one of the listed nodes.
     fn sharing_a_node(&self, new: &Catalog) -> Result<(BTreeSet<String>, BTreeSet<String>), String> {
-        let (catalogs, records) = (believable(&self.cluster.catalogs)?, believable(&self.cluster.pools)?);
+        let (catalogs, records) = (believable(&self.context.catalogs)?, believable(&self.context.pools)?);
         let (mut machines, mut pools, lately) = (BTreeSet::new(), BTreeSet::new(), self.lately.lock());
         for member in &new.listed {
             let index = Index::Node(&member.name);
             machines.extend(index.find(catalogs, None).iter().map(|(key, _)| key.name().to_owned()));
             machines.extend(lately.get(&member.name).into_iter().flat_map(BTreeMap::keys).cloned());
-            for pool in cluster::pools(index.find(records, None)) {
+            for pool in caches::pools(index.find(records, None)) {
                 machines.extend(pool.machine.clone());
                 pools.insert(pool.name.clone());
             }
@@ -92,26 +94,26 @@ impl Neighbours {
     /// One that is not cached may have just joined.
     async fn nodes(&self, new: &Catalog) -> Result<Nodes, String> {
         let (cache, listed) =
-            (believable(&self.cluster.nodes)?, new.listed.iter().map(|member| &member.name));
+            (believable(&self.context.nodes)?, new.listed.iter().map(|member| &member.name));
         let mut nodes = if new.selectors.is_empty() {
-            cluster::by_name(listed.clone().filter_map(|name| cache.get(&Key::cluster(name))))
+            caches::by_name(listed.clone().filter_map(|name| cache.get(&Key::cluster(name))))
         } else {
-            cluster::by_name(cluster::values(cache.list()))
+            caches::by_name(caches::values(cache.list()))
         };
         let unknown = listed.filter(|name| !nodes.contains_key(*name)).take(MOST_LOOKUPS).cloned().collect();
         let joined = self.get::<api::Node>(unknown).await?;
-        nodes.extend(cluster::by_name(joined.into_iter().map(|node| Arc::new(Node::from(node)))));
+        nodes.extend(caches::by_name(joined.into_iter().map(|node| Arc::new(Node::from(node)))));
         Ok(nodes)
     }
 
     async fn list<K: Kind>(&self, params: ListParams) -> Result<Vec<K>, String> {
-        let all = Api::<DeserializeGuard<K>>::all(self.cluster.client.clone()).list(&params).await;
+        let all = Api::<DeserializeGuard<K>>::all(self.context.client.clone()).list(&params).await;
         Ok(all.map_err(unreadable)?.into_iter().filter_map(|object| object.0.ok()).collect())
     }
 
     async fn get<K: Kind>(&self, names: BTreeSet<String>) -> Result<Vec<K>, String> {
-        let (api, mut found) = (Api::<DeserializeGuard<K>>::all(self.cluster.client.clone()), Vec::new());
-        for name in names.iter().filter(|name| syntax::is_dns_subdomain(name)) {
+        let (api, mut found) = (Api::<DeserializeGuard<K>>::all(self.context.client.clone()), Vec::new());
+        for name in names.iter().filter(|name| names::is_dns_subdomain(name)) {
             found.extend(api.get_opt(name).await.map_err(unreadable)?.and_then(|object| object.0.ok()));
         }
         Ok(found)

@@ -15,7 +15,7 @@ pub(crate) use watch::qualified_plural;
 pub use watch::{Need, Watch};
 
 use crate::{
-    Key,
+    Error, Key,
     wake::{Hub, Topic},
 };
 
@@ -31,6 +31,17 @@ pub enum Availability {
     NotServed,
     /// The kind cannot be read, for the reason given. An empty cache proves nothing.
     Unreadable(String),
+}
+
+impl Availability {
+    /// Fails unless what the cache lacks is known not to exist.
+    pub fn trust(self) -> Result<(), Error> {
+        match self {
+            Self::Synced | Self::NotServed => Ok(()),
+            Self::Unreadable(cause) => Err(Error::transient("KubernetesError", cause)),
+            Self::Loading => Err(Error::outdated("the operator is still listing them")),
+        }
+    }
 }
 
 /// The projections of one kind's objects. A reconciler reads it through its [`Pass`](crate::Pass),

@@ -5,11 +5,8 @@ use std::sync::Arc;
 use kube::api::{DynamicObject, ObjectMeta};
 use serde_json::{Value, json};
 
-use crate::{Error, Managed, Status};
+use crate::{Error, Managed, Status, metadata};
 
-/// The annotation that, set to `true`, stops all writes for an object.
-pub const PAUSE: &str = "keelson.dev/paused";
-const DELETE_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 pub(super) enum Entry<K> {
@@ -54,15 +51,9 @@ impl<K: Managed> Entry<K> {
         }
     }
 
-    fn annotation(&self, name: &str) -> Option<&str> {
-        self.meta().annotations.as_ref()?.get(name).map(String::as_str)
-    }
-
     /// The annotation that pauses it.
     pub fn paused_by(&self, other: Option<&'static str>) -> Option<&'static str> {
-        (self.annotation(PAUSE) == Some("true"))
-            .then_some(PAUSE)
-            .or(other.filter(|name| self.annotation(name).is_some()))
+        metadata::paused_by(self.meta(), other)
     }
 
     pub fn is_deleted(&self) -> bool {
@@ -71,7 +62,7 @@ impl<K: Managed> Entry<K> {
 
     /// Whether `clusterctl move` is removing the original of an object that it has copied.
     pub fn is_moving(&self) -> bool {
-        self.is_deleted() && self.annotation(DELETE_FOR_MOVE).is_some()
+        self.is_deleted() && metadata::is_moved(self.meta())
     }
 
     pub fn holds(&self, finalizer: &str) -> bool {

@@ -24,7 +24,6 @@ use std::{
 pub use chore::Chore;
 pub(crate) use chore::ChoreDriver;
 use entry::Entry;
-pub use entry::PAUSE;
 pub use events::Recorder;
 use futures::{FutureExt, future::BoxFuture};
 use kube::{

@@ -5,7 +5,9 @@ use serde_json::{Map, Value};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::{events::Note, stored::Stored};
-use crate::{Availability, Cache, Error, Key, Signal, Status, Waker, cache::Part, wake::Topic};
+use crate::{
+    Availability, Cache, Error, Key, PlannedChange, Signal, Status, Waker, cache::Part, wake::Topic,
+};
 
 /// One visit to one object. Whatever it reads from a cache brings the object back when it changes,
 /// so a reconciler needs no mapping from related objects to its own. One that read many items is
@@ -19,6 +21,8 @@ pub struct Pass {
     pub(super) obstacle: Mutex<Option<Error>>,
     /// What was left of the reconciler's status gap when the pass began.
     pub(super) status_wait: Duration,
+    /// Under `plan` alone.
+    listed: Option<Mutex<Vec<PlannedChange>>>,
 }
 
 struct Worker {
@@ -29,11 +33,11 @@ struct Worker {
 impl Pass {
     pub(super) fn new(waker: Waker, permit: OwnedSemaphorePermit, status_wait: Duration) -> Self {
         let worker = Worker { pool: permit.semaphore().clone(), permit: Mutex::new(Some(permit)) };
-        Self { waker, worker: Some(worker), status_wait, ..Self::for_plan() }
+        Self { worker: Some(worker), status_wait, ..Self::for_chore(waker) }
     }
 
     pub(super) fn for_chore(waker: Waker) -> Self {
-        Self { waker, ..Self::for_plan() }
+        Self { waker, listed: None, ..Self::for_plan() }
     }
 
     pub(super) fn for_plan() -> Self {
@@ -45,6 +49,7 @@ impl Pass {
             notices: Mutex::default(),
             obstacle: Mutex::default(),
             status_wait: Duration::ZERO,
+            listed: Some(Mutex::default()),
         }
     }
 
@@ -126,6 +131,22 @@ impl Pass {
         self.notices.lock().push(Note::warning(reason, message.into()));
     }
 
+    /// Whether this is `plan`'s pass, which must change nothing.
+    pub fn is_plan(&self) -> bool {
+        self.listed.is_some()
+    }
+
+    /// For a reconciler whose later decisions depend on earlier writes, so that `plan` runs the same
+    /// code. Returns whether the change has been listed, and so is not to be made.
+    pub fn lists(&self, change: impl FnOnce() -> PlannedChange) -> bool {
+        self.listed.as_ref().map(|listed| listed.lock().push(change())).is_some()
+    }
+
+    /// What [`lists`](Self::lists) has taken, to be returned from `plan`.
+    pub fn listed(&self) -> Vec<PlannedChange> {
+        self.listed.iter().flat_map(|listed| std::mem::take(&mut *listed.lock())).collect()
+    }
+
     /// Under `plan`: the changes would be made, but the object would not become ready.
     pub fn foresee(&self, obstacle: Error) {
         self.obstacle.lock().get_or_insert(obstacle);
@@ -140,7 +161,7 @@ impl Pass {
     /// Merges `members` into the object's metadata now, to record what must outlive the status. It
     /// fails if the object has changed since the pass read it.
     pub async fn record_metadata(&self, members: Map<String, Value>) -> Result<(), Error> {
-        self.patch(members, None).await
+        if members.is_empty() { Ok(()) } else { self.patch(members, None).await }
     }
 
     /// Like [`record_metadata`](Self::record_metadata), for a kind whose spec the operator writes.
@@ -152,7 +173,7 @@ impl Pass {
     async fn patch(&self, metadata: Map<String, Value>, spec: Option<Value>) -> Result<(), Error> {
         match self.stored.lock().await.as_mut() {
             Some(stored) => stored.patch(metadata, spec).await,
-            None => Err(Error::stalled("Bug", "A plan cannot record anything")),
+            None => self.without_object(),
         }
     }
 
@@ -161,7 +182,12 @@ impl Pass {
     pub async fn record(&self, status: &mut impl Status) -> Result<(), Error> {
         match self.stored.lock().await.as_mut() {
             Some(stored) => stored.write_status(status).await,
-            None => Err(Error::stalled("Bug", "A plan cannot record a status")),
+            None => self.without_object(),
         }
+    }
+
+    /// What an object records of itself is bookkeeping, which a plan leaves out.
+    fn without_object(&self) -> Result<(), Error> {
+        self.is_plan().then_some(()).ok_or_else(|| Error::stalled("Bug", "A chore has nothing to record on"))
     }
 }

@@ -5,6 +5,7 @@ mod certificate;
 mod expiry;
 mod keeper;
 mod rotation;
+mod verdict;
 
 use std::{
     collections::HashMap,
@@ -21,6 +22,7 @@ use kube::core::{
 };
 use serde_json::Value;
 use tokio_rustls::TlsAcceptor;
+pub use verdict::{Allowed, Verdict, decode};
 
 use crate::{
     Manager,
@@ -75,15 +77,14 @@ impl Webhooks {
     pub fn admit<H, F>(mut self, path: &'static str, handler: H) -> Self
     where
         H: Fn(AdmissionRequest<DynamicObject>) -> F + Send + Sync + 'static,
-        F: Future<Output = AdmissionResponse> + Send + 'static,
+        F: Future<Output = Verdict> + Send + 'static,
     {
         let handle = move |body: &[u8]| {
             let review: AdmissionReview<DynamicObject> = serde_json::from_slice(body).ok()?;
-            Some(
-                handler(review.try_into().ok()?)
-                    .map(|response| serde_json::to_string(&response.into_review()))
-                    .boxed(),
-            )
+            let request: AdmissionRequest<_> = review.try_into().ok()?;
+            let allowing = AdmissionResponse::from(&request);
+            let answer = |verdict| serde_json::to_string(&verdict::answer(allowing, verdict).into_review());
+            Some(handler(request).map(answer).boxed())
         };
         self.handlers.insert(path, Box::new(handle));
         self

@@ -4,7 +4,7 @@ use reconcile_core::{Applied, CommonStatus, Error, Key, Pass, PlannedChange, Rec
 
 use super::{
     Context,
-    apps::{RECHECK, Resolution},
+    registry::{RECHECK, Resolution},
 };
 use crate::{api::App, policy};
 
@@ -12,9 +12,9 @@ const KEY_VALID: &str = "KeyValid";
 const RECONCILED: &str = "Reconciled";
 
 /// Reports whether an App can sign. It changes nothing else.
-pub struct AppReconciler(Arc<Context>);
+pub struct Apps(Arc<Context>);
 
-impl AppReconciler {
+impl Apps {
     pub(super) fn new(context: Arc<Context>) -> Self {
         context.metrics.config_errors(Self::NAME, "app");
         Self(context)
@@ -24,7 +24,7 @@ impl AppReconciler {
     async fn check(&self, app: &App, pass: &Pass) -> Option<(Resolution, Result<(), Error>)> {
         let key = Key::of(app);
         // The two watches on Apps can be an event apart.
-        let seen = self.0.cluster.app(&key, pass)?;
+        let seen = self.0.caches.app(&key, pass)?;
         if seen.spec.as_ref() != Ok(&app.spec) {
             return None;
         }
@@ -37,7 +37,7 @@ impl AppReconciler {
     }
 }
 
-impl Reconciler for AppReconciler {
+impl Reconciler for Apps {
     type Object = App;
     const NAME: &'static str = "github-app";
     const ALARMS: &'static [&'static str] = &[policy::VIOLATION];

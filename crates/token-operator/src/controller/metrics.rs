@@ -20,7 +20,7 @@ pub enum Operation {
 }
 
 #[derive(Clone, Copy)]
-pub enum Setback {
+pub enum ErrorReason {
     Transient,
     Ownership,
     SecretCreate,
@@ -38,7 +38,7 @@ impl Operation {
     }
 }
 
-impl Setback {
+impl ErrorReason {
     fn label(self) -> (&'static str, &'static str) {
         let name = match self {
             Self::Transient => "transient",
@@ -126,9 +126,13 @@ impl Metrics {
                     .get_or_create_owned(&own.labels(&[operation.label(), result(succeeded)]));
             }
         }
-        for setback in [Setback::Transient, Setback::Ownership, Setback::SecretCreate, Setback::SecretUpdate]
-        {
-            own.setbacks.get_or_create_owned(&own.labels(&[setback.label()]));
+        for count_error in [
+            ErrorReason::Transient,
+            ErrorReason::Ownership,
+            ErrorReason::SecretCreate,
+            ErrorReason::SecretUpdate,
+        ] {
+            own.setbacks.get_or_create_owned(&own.labels(&[count_error.label()]));
         }
         own.config_errors(controller, "ghapp");
         own.active.get_or_create_owned(&own.labels(&[]));
@@ -162,8 +166,8 @@ impl Metrics {
         self.secret_operations.get_or_create(&self.labels(&[operation.label(), result(succeeded)])).inc();
     }
 
-    pub fn setback(&self, setback: Setback) {
-        self.setbacks.get_or_create(&self.labels(&[setback.label()])).inc();
+    pub fn count_error(&self, count_error: ErrorReason) {
+        self.setbacks.get_or_create(&self.labels(&[count_error.label()])).inc();
     }
 
     pub fn show_expiry(&self, namespace: &str, name: &str, at: Timestamp) -> ShownExpiry {

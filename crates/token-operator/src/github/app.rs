@@ -20,7 +20,7 @@ use super::{
 use crate::{
     api::{Level, Permissions},
     keys::Signer,
-    time,
+    tokens::time,
 };
 
 const OWNERS_REMEMBERED_FOR: Duration = Duration::from_secs(3600);

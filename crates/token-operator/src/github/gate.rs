@@ -9,7 +9,7 @@ use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 use reconcile_core::Waker;
 
-use super::turns::{Standing, Ticket, Turns};
+use super::turns::{Position, Ticket, Turns};
 
 const TICK: Duration = Duration::from_millis(250);
 /// A shorter wait for a turn is not reported.
@@ -55,11 +55,11 @@ impl Gate {
         waker: Waker,
     ) -> Result<Place, Place> {
         if let Some(place) = held.filter(|place| Arc::ptr_eq(&place.gate, self)) {
-            let standing = self.0.lock().turns.claim(&place.ticket);
-            match standing {
-                Standing::Called => return Ok(place),
-                Standing::Waiting => return Err(place),
-                Standing::Lapsed => {}
+            let position = self.0.lock().turns.claim(&place.ticket);
+            match position {
+                Position::Called => return Ok(place),
+                Position::Waiting => return Err(place),
+                Position::Lapsed => {}
             }
         }
         let mut state = self.0.lock();
@@ -67,7 +67,7 @@ impl Gate {
         let ticket = Ticket { expiry, number: state.tickets, tenant: tenant.into() };
         state.turns.join(ticket.clone(), waker);
         state.call(Some(ticket.number));
-        let called = state.turns.claim(&ticket) == Standing::Called;
+        let called = state.turns.claim(&ticket) == Position::Called;
         if !called && !std::mem::replace(&mut state.ticking, true) {
             tokio::spawn(self.clone().tick());
         }

@@ -6,10 +6,12 @@ mod failure;
 mod gate;
 mod jwt;
 mod server;
+mod throttle;
 mod turns;
 
 pub use api_url::ApiUrl;
 pub use app::{Access, AppClient, Installation, Minted};
 pub use failure::{INSTALLATION_NOT_FOUND, UNAVAILABLE};
 pub use gate::{Gate, Place};
-pub use server::{Probe, Server, Throttle};
+pub use server::{Probe, Server};
+pub use throttle::Throttle;

@@ -1,57 +1,18 @@
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::sync::Arc;
 
 use http::{HeaderValue, Method, Request, Response, StatusCode, header};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use k8s_openapi::jiff::Timestamp;
 use octocrab::{AuthState, OctoBody, Octocrab, OctocrabBuilder};
-use parking_lot::Mutex;
 use reconcile_core::{Credential, Error, net};
-use tokio::sync::Semaphore;
 
 use super::{
     ApiUrl, UNAVAILABLE,
     failure::{RateLimit, Reply},
-    turns::CALLS_AT_ONCE,
+    throttle::{Throttle, rate_limited},
 };
 
 const USER_AGENT: &str = concat!("keelson-token-operator/", env!("CARGO_PKG_VERSION"));
-
-/// The limits on all calls of one App.
-pub struct Throttle {
-    calls: Semaphore,
-    pause: Mutex<Pause>,
-}
-
-#[derive(Default)]
-struct Pause {
-    until: Option<Instant>,
-    strikes: u32,
-}
-
-impl Default for Throttle {
-    fn default() -> Self {
-        Self { calls: Semaphore::new(CALLS_AT_ONCE), pause: Mutex::default() }
-    }
-}
-
-impl Throttle {
-    /// How much longer GitHub wants to be left alone.
-    pub fn pause(&self) -> Option<Duration> {
-        self.pause.lock().until?.checked_duration_since(Instant::now())
-    }
-
-    pub fn check(&self) -> Result<(), Error> {
-        self.pause().map_or(Ok(()), |left| Err(rate_limited(left)))
-    }
-}
-
-fn rate_limited(wait: Duration) -> Error {
-    Error::transient("RateLimited", "GitHub has asked for a pause; calls resume when it ends")
-        .retry_after(wait)
-}
 
 /// Who a call is made as.
 #[derive(Clone, Copy)]
@@ -128,8 +89,7 @@ impl Server {
     ) -> Result<Reply, Error> {
         let (Caller::App(credential) | Caller::Installation(credential)) = caller;
         let exchange = async {
-            let _call = self.throttle.calls.acquire().await;
-            self.throttle.check()?;
+            let _call = self.throttle.admit().await?;
             self.exchange(method, path, credential, body).await.map_err(|error| {
                 let cause = error.root_cause().to_string();
                 Error::transient(UNAVAILABLE, format!("Cannot reach {}: {cause}", self.url))
@@ -143,20 +103,16 @@ impl Server {
                 String::from_utf8_lossy(&reply.body).replace(credential.expose(), "[redacted]").into();
         }
 
-        let mut pause = self.throttle.pause.lock();
-        match (reply.rate_limit(pause.strikes, Timestamp::now()), caller) {
+        match (reply.rate_limit(self.throttle.strikes(), Timestamp::now()), caller) {
             (None, _) => {
-                pause.strikes = 0;
+                self.throttle.forgive();
                 Ok(reply)
             }
             // That quota is the installation's, and its workloads spend it. Minting does not draw on
             // it, and must not stop for everyone because one of them was greedy.
             (Some(RateLimit::Primary(wait)), Caller::Installation(_)) => Err(rate_limited(wait)),
             (Some(RateLimit::Primary(wait) | RateLimit::Secondary(wait)), _) => {
-                let now = Instant::now();
-                // Calls that were in flight together are one strike.
-                pause.strikes += u32::from(pause.until.is_none_or(|until| until <= now));
-                pause.until = pause.until.max(Some(now + wait));
+                self.throttle.strike(wait);
                 Err(rate_limited(wait))
             }
         }

@@ -23,7 +23,7 @@ pub(super) struct Ticket {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Standing {
+pub(super) enum Position {
     Waiting,
     Called,
     Lapsed,
@@ -57,14 +57,14 @@ impl<W> Turns<W> {
         self.waiting.entry(ticket.tenant.clone()).or_default().insert(ticket, waker);
     }
 
-    pub fn claim(&mut self, ticket: &Ticket) -> Standing {
+    pub fn claim(&mut self, ticket: &Ticket) -> Position {
         if let Some(deadline) = self.called.get_mut(&ticket.number) {
             *deadline = None;
-            Standing::Called
+            Position::Called
         } else if self.waiting.get(&ticket.tenant).is_some_and(|line| line.contains_key(ticket)) {
-            Standing::Waiting
+            Position::Waiting
         } else {
-            Standing::Lapsed
+            Position::Lapsed
         }
     }
 
@@ -172,9 +172,9 @@ mod tests {
         let (mut turns, now) = (queue(0, &[("a", None); 9]), Instant::now());
         let called = turns.call(now);
         assert_eq!(called.len(), 4);
-        assert_eq!(turns.claim(&called[0].1), Standing::Called);
+        assert_eq!(turns.claim(&called[0].1), Position::Called);
         assert_eq!(turns.call(now).len(), 0);
         assert_eq!(turns.call(now + CLAIM_WITHIN).len(), 3);
-        assert_eq!(turns.claim(&called[1].1), Standing::Lapsed);
+        assert_eq!(turns.claim(&called[1].1), Position::Lapsed);
     }
 }

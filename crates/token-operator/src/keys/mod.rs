@@ -118,11 +118,11 @@ impl Providers {
     }
 }
 
-/// `flaws` pairs each requirement with whether the key fails it.
+/// `faults` pairs each requirement with whether the key fails it.
 #[cfg(any(feature = "aws", feature = "azure", feature = "gcp", feature = "vault"))]
-fn require(flaws: &[(bool, &str)]) -> Result<(), Error> {
+fn require(faults: &[(bool, &str)]) -> Result<(), Error> {
     let unmet: Vec<_> =
-        flaws.iter().filter(|(fails, _)| *fails).map(|(_, requirement)| *requirement).collect();
+        faults.iter().filter(|(fails, _)| *fails).map(|(_, requirement)| *requirement).collect();
     if unmet.is_empty() {
         Ok(())
     } else {

@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use kube::core::{Selector, SelectorExt};
 pub use limits::Request;
-use reconcile_core::{CommonStatus, Error};
+use reconcile_core::{CommonStatus, Error, names::selector};
 
 use crate::api::{Provider, StartupAppLimits, TokenPolicySpec};
 
@@ -53,23 +53,6 @@ impl Policy {
         });
         Self { name, rules }
     }
-}
-
-/// Parses a selector as Kubernetes does. An empty `NotIn` list would otherwise match everything.
-pub fn selector(
-    selector: k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector,
-) -> Result<Selector, String> {
-    for requirement in selector.match_expressions.iter().flatten() {
-        let (operator, has_values) =
-            (requirement.operator.as_str(), requirement.values.iter().flatten().next().is_some());
-        match (operator, has_values) {
-            ("In" | "NotIn", true) | ("Exists" | "DoesNotExist", false) => {}
-            ("In" | "NotIn", false) => return Err(format!("operator {operator} needs values")),
-            ("Exists" | "DoesNotExist", true) => return Err(format!("operator {operator} takes no values")),
-            _ => return Err(format!("operator {operator:?} is not In, NotIn, Exists or DoesNotExist")),
-        }
-    }
-    Selector::try_from(selector).map_err(|error| error.to_string())
 }
 
 pub fn wildcard_matches(pattern: &str, text: &str) -> bool {
@@ -140,7 +123,7 @@ impl Tenant {
         let mut objections = Vec::new();
         for Policy { name, rules } in policies.iter().map(Arc::as_ref) {
             match rules {
-                Err(flaw) => objections.push(format!("TokenPolicy {name} is invalid ({flaw})")),
+                Err(fault) => objections.push(format!("TokenPolicy {name} is invalid ({fault})")),
                 Ok(rules) if rules.selector.matches(self.labels.as_ref()?) => {
                     match excess(rules).as_slice() {
                         [] => return Ok(()),

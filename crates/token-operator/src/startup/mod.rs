@@ -113,15 +113,15 @@ fn load(directory: &Path, azure_hosts: &[String]) -> (Config, Vec<String>) {
         Ok(Some((name, text))) => (Settings::parse(name, &text), text.to_lowercase().contains("api_url")),
         Err(cause) => (Err(cause), true),
     };
-    let flaw = parsed.as_ref().err().cloned();
+    let fault = parsed.as_ref().err().cloned();
     let mut settings = parsed.unwrap_or_default();
     settings.override_from(|name| std::env::var(name).ok());
-    let server = match &flaw {
+    let server = match &fault {
         // Guessing github.com would send it JWTs that were meant for another server.
-        Some(flaw) if may_name_server && settings.text("api_url").is_none() => Err(flaw.clone()),
+        Some(fault) if may_name_server && settings.text("api_url").is_none() => Err(fault.clone()),
         _ => default_server(&settings),
     };
-    let app = flaw.or_else(|| server.clone().err()).map_or_else(|| startup_app(&settings, azure_hosts), Err);
+    let app = fault.or_else(|| server.clone().err()).map_or_else(|| startup_app(&settings, azure_hosts), Err);
     (Config { server, app }, settings.unknown)
 }
 

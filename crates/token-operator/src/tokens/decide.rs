@@ -14,7 +14,7 @@ use super::{
     issued::TOKEN_SHA256,
     secret::{differences, render},
 };
-use crate::time;
+use crate::tokens::time;
 
 /// Replicas' clocks may differ by this much. A record from further ahead has been edited.
 const CLOCK_SLACK: Duration = Duration::from_secs(300);

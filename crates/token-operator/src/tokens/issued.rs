@@ -14,7 +14,7 @@ use serde_json::json;
 
 use crate::{
     github::{Access, ApiUrl, Installation, Minted},
-    time,
+    tokens::time,
 };
 
 const ISSUED_AT: &str = "keelson.dev/issued-at";

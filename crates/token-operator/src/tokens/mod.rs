@@ -10,6 +10,7 @@ pub mod revocation;
 pub mod schedule;
 mod secret;
 mod template;
+pub mod time;
 mod wanted;
 
 pub use decide::{Decision, Leftover, Situation, Target, Write, WriteKind, decide};
@@ -17,7 +18,7 @@ pub use extra_data::{Extras, Fetched, Source, SourceKind};
 pub use issued::{Issued, Scope};
 pub use report::{ALARMS, Minting, Outcome, report};
 pub use secret::Found;
-pub use wanted::{Spec, Subject, TokenKind, Wanted, is_valid_key};
+pub use wanted::{Spec, Subject, TokenKind, Wanted};
 
 type Data = std::collections::BTreeMap<String, k8s_openapi::ByteString>;
 

@@ -11,7 +11,8 @@ use reconcile_core::{Applied, Error, Key};
 use super::{Found, Issued, Situation};
 use crate::{
     api::{AccessTokenStatus, ManagedSecret, TokenStatus},
-    policy, time,
+    policy,
+    tokens::time,
 };
 
 const REFRESH_FAILING: &str = "RefreshFailing";

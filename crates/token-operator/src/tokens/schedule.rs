@@ -6,7 +6,7 @@ use k8s_openapi::jiff::Timestamp;
 use reconcile_core::GoDuration;
 
 use super::Issued;
-use crate::{api::RequestSpec, time};
+use crate::{api::RequestSpec, tokens::time};
 
 const SECOND: Duration = Duration::from_secs(1);
 const MINUTE: Duration = Duration::from_secs(60);
@@ -23,15 +23,15 @@ impl Intervals {
         let mut complaints = Vec::new();
         let mut read =
             |field: &str, text: &Option<String>, default_minutes: u32| {
-                let flaw = match text.as_deref().map(str::parse) {
+                let fault = match text.as_deref().map(str::parse) {
                     None => None,
                     Some(Ok(GoDuration(Duration::ZERO))) => Some("it must be above zero".into()),
                     Some(Ok(GoDuration(interval))) => return interval.max(floor),
                     Some(Err(cause)) => Some(cause.to_string()),
                 };
                 let written = text.as_deref().unwrap_or_default();
-                complaints.extend(flaw.map(|flaw| {
-                    format!("Using {default_minutes}m for spec.{field}, not {written:?}: {flaw}")
+                complaints.extend(fault.map(|fault| {
+                    format!("Using {default_minutes}m for spec.{field}, not {written:?}: {fault}")
                 }));
                 (MINUTE * default_minutes).max(floor)
             };

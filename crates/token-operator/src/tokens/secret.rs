@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::{api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::OwnerReference};
 use kube::{ResourceExt, api::ObjectMeta};
-use reconcile_core::Key;
+use reconcile_core::{Key, metadata};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -28,7 +28,7 @@ pub enum Found {
 impl Found {
     pub fn new(secret: Option<Secret>, subject: &Subject) -> Self {
         let Some(secret) = secret.map(Box::new) else { return Self::Absent };
-        let controller = secret.owner_references().iter().find(|owner| owner.controller == Some(true));
+        let controller = metadata::controller(&secret.metadata);
         if controller.is_some_and(|owner| owner.uid == subject.uid) {
             return Self::Ours(secret);
         }

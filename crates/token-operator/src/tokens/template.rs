@@ -9,7 +9,7 @@ use reconcile_core::Error;
 use super::{Data, Issued};
 use crate::{
     api::{SecretSpec, SecretType},
-    time,
+    tokens::time,
 };
 
 const USERNAME: &str = "x-access-token";

@@ -14,7 +14,6 @@ use super::{SECRET_WRITE_FAILED, issued::sha256_hex, schedule::Intervals, templa
 use crate::{
     api::{ClusterToken, DataSource, RequestSpec, Revocation, SecretSpec, Token, TokenStatus},
     github::{Access, Installation},
-    policy,
 };
 
 const ROTATE_AT: &str = "keelson.dev/rotate-at";
@@ -136,7 +135,7 @@ impl Wanted {
         default_revocation: Revocation,
     ) -> Result<Self, Error> {
         let Spec { subject, primary, meta, request, .. } = spec;
-        if !is_valid_key(primary) {
+        if !primary.is_valid() {
             let cure =
                 "use lower-case letters, digits, '-' and '.' in spec.secret.name and spec.secret.namespace";
             return Err(Error::stalled(
@@ -145,7 +144,7 @@ impl Wanted {
             ));
         }
         let secret = spec.secret.cloned().unwrap_or_default();
-        let selector = spec.selector.cloned().map(policy::selector).transpose();
+        let selector = spec.selector.cloned().map(reconcile_core::names::selector).transpose();
         let selector = selector.map_err(|cause| {
             Error::stalled("InvalidSelector", format!("Correct spec.secret.namespaceSelector: {cause}"))
         })?;
@@ -179,16 +178,6 @@ impl Wanted {
     }
 }
 
-/// Whether such an object can exist. Names that users write end up in request paths.
-pub fn is_valid_key(key: &Key) -> bool {
-    let is_label = |label: &str| {
-        !label.is_empty()
-            && label.trim_matches('-') == label
-            && label.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'-'))
-    };
-    is_label(key.namespace()) && key.name().split('.').all(is_label)
-}
-
 fn standard_labels(subject: &Subject) -> BTreeMap<String, String> {
     let name = subject.key.name();
     let instance = match name.get(..54) {
@@ -219,7 +208,7 @@ mod tests {
 
     #[test]
     fn a_name_cannot_leave_its_path() {
-        assert!(is_valid_key(&Key::new("team-1", "a.b-c")));
+        assert!(Key::new("team-1", "a.b-c").is_valid());
         for (namespace, name) in [
             ("ns", "../../b/secrets/c"),
             ("ns", "a?watch=1"),
@@ -228,7 +217,7 @@ mod tests {
             ("", "a"),
             ("a/b", "c"),
         ] {
-            assert!(!is_valid_key(&Key::new(namespace, name)), "{namespace}/{name}");
+            assert!(!Key::new(namespace, name).is_valid(), "{namespace}/{name}");
         }
     }
 }

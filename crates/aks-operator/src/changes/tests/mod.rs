@@ -9,7 +9,7 @@ use super::*;
 #[derive(Default)]
 struct Run {
     azure: Model,
-    ledger: Ledger,
+    inventory: Inventory,
 }
 
 fn spec(changes: Value) -> Parameters {
@@ -26,7 +26,7 @@ impl Run {
             name: "c",
             tag: Some("id"),
             is_created: true,
-            ledger: &self.ledger,
+            inventory: &self.inventory,
             granted: &granted,
             offers: Some(&offers),
         };
@@ -36,12 +36,12 @@ impl Run {
     /// Makes at most `limit` changes. Returns whether that was all, or the obstacle.
     fn follow(&mut self, spec: &Parameters, limit: usize) -> Result<bool, Error> {
         for _ in 0..limit {
-            let Decision { changes, obstacle, ledger, .. } = self.decide(spec)?;
+            let Decision { changes, obstacle, inventory, .. } = self.decide(spec)?;
             obstacle.map_or(Ok(()), Err)?;
-            self.ledger = ledger;
+            self.inventory = inventory;
             let Some(change) = changes.first() else { return Ok(true) };
-            self.ledger.keys.extend(change.ledger.keys.clone());
-            self.ledger.pools.extend(change.ledger.pools.clone());
+            self.inventory.keys.extend(change.inventory.keys.clone());
+            self.inventory.pools.extend(change.inventory.pools.clone());
             self.azure.take(change);
         }
         Ok(false)
@@ -243,7 +243,7 @@ fn what_azure_would_refuse_later_is_an_obstacle_now() {
         );
     }
     run.follow(&spec(json!({"nodePools": [{"name": "a", "mode": "System"}]})), 2).unwrap();
-    run.ledger = Ledger::default();
+    run.inventory = Inventory::default();
     let subnet = "/subscriptions/s/resourceGroups/g/providers/Microsoft.Network/virtualNetworks/v/subnets/n";
     assert_eq!(
         [reason(&run, json!({})), reason(&run, json!({"vnetSubnetID": subnet}))],

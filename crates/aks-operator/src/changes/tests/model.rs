@@ -7,9 +7,11 @@ use serde_json::{Value, json};
 use crate::{
     api::Verb,
     arm,
-    changes::{Change, Target},
-    found::{Found, Offer, Offers},
-    version::Version,
+    changes::{
+        Change, Target,
+        found::{Found, Offer, Offers},
+        version::Version,
+    },
 };
 
 /// The oldest minor that is supported. From an older one, the only way leads here.

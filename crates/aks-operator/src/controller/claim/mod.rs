@@ -1,22 +1,22 @@
 //! Gives each claim its cluster and its kubeconfig.
 
+mod changes;
+mod observe;
 mod release;
-mod steps;
-mod survey;
 
 use std::time::Duration;
 
+use changes::Change;
 use kube::api::ApiResource;
 use reconcile_core::{
     Applied, Cache, Cleaned, Error, Finalizer, Manager, Pass, PlannedChange, Reconciler, ScopeLabels,
 };
 use release::Holding;
-use steps::Step;
 
 use super::{Caches, Secrets, caches::dynamic_watch, cluster::Clusters, mark_synced};
 use crate::{
     api::{AksClusterClass, BindingPhase, CLAIM_FINALIZER, Claim, ClaimStatus},
-    binding::{self, Class},
+    claims::binding::{self, Class},
 };
 
 /// Any change wakes a claim that is left alone, so this need never pass.
@@ -45,10 +45,10 @@ impl Claims {
     }
 
     async fn bind(&self, claim: &Claim, status: &mut ClaimStatus, pass: &Pass) -> Result<Applied, Error> {
-        let survey = self.survey(claim, pass).await?;
-        self.take(survey.steps, claim, survey.cluster, pass).await?;
-        status.binding_phase = survey.is_bound.then_some(BindingPhase::Bound);
-        survey.outcome
+        let seen = self.observe(claim, pass).await?;
+        self.take(seen.changes, claim, seen.cluster, pass).await?;
+        status.binding_phase = seen.is_bound.then_some(BindingPhase::Bound);
+        seen.outcome
     }
 
     async fn release(&self, claim: &Claim, pass: &Pass) -> Result<Cleaned, Error> {
@@ -60,7 +60,7 @@ impl Claims {
             return Ok(Cleaned::pending("Deleting", format!("AKSCluster {} is paused", paused.cluster.name)));
         }
         for holding in holdings {
-            self.take(holding.steps(), claim, Some((holding.cluster.name, holding.version)), pass).await?;
+            self.take(holding.changes(), claim, Some((holding.cluster.name, holding.version)), pass).await?;
         }
         Ok(Cleaned::gone())
     }
@@ -96,9 +96,9 @@ impl Reconciler for Claims {
         if claim.metadata.deletion_timestamp.is_some() {
             let describe = |holding: &Holding| {
                 holding
-                    .steps()
+                    .changes()
                     .iter()
-                    .filter_map(|step| step.describe(&holding.cluster.name))
+                    .filter_map(|change| change.describe(&holding.cluster.name))
                     .collect::<Vec<_>>()
             };
             return Ok(self.holdings(claim, pass).await?.iter().flat_map(describe).collect());
@@ -106,19 +106,19 @@ impl Reconciler for Claims {
         if binding::is_foreign(claim) {
             return Ok(Vec::new());
         }
-        let survey = self.survey(claim, pass).await?;
-        let cluster = survey.cluster.map(|(name, _)| name).unwrap_or_default();
+        let seen = self.observe(claim, pass).await?;
+        let cluster = seen.cluster.map(|(name, _)| name).unwrap_or_default();
         let mut changes = Vec::new();
-        for step in &survey.steps {
-            changes.extend(step.describe(&cluster));
-            if let Step::Choose(_, cluster) | Step::Create(cluster) = step {
+        for change in &seen.changes {
+            changes.extend(change.describe(&cluster));
+            if let Change::Choose(_, cluster) | Change::Create(cluster) = change {
                 match self.clusters.plan(cluster, pass).await {
                     Ok(in_azure) => changes.extend(in_azure),
                     Err(obstacle) => pass.foresee(obstacle),
                 }
             }
         }
-        survey.outcome.err().into_iter().for_each(|obstacle| pass.foresee(obstacle));
+        seen.outcome.err().into_iter().for_each(|obstacle| pass.foresee(obstacle));
         Ok(changes)
     }
 }

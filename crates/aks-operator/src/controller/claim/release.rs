@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use kube::ResourceExt;
 use reconcile_core::{Error, Key, Pass};
 
-use super::{Claims, Step};
+use super::{Change, Claims};
 use crate::{
     api::Claim,
-    binding, names,
-    peer::{Group, Peer},
+    claims::binding,
+    names,
+    ownership::peer::{Index, Peer},
 };
 
 pub struct Holding {
@@ -19,9 +20,9 @@ pub struct Holding {
 
 impl Holding {
     /// The deletion comes first: once released, nothing would tie the cluster to the claim after a crash.
-    pub fn steps(&self) -> Vec<Step> {
-        let deletion = (self.cluster.goes_with_claim && !self.cluster.is_deleted).then_some(Step::Delete);
-        deletion.into_iter().chain([Step::Release]).collect()
+    pub fn changes(&self) -> Vec<Change> {
+        let deletion = (self.cluster.goes_with_claim && !self.cluster.is_deleted).then_some(Change::Delete);
+        deletion.into_iter().chain([Change::Release]).collect()
     }
 }
 
@@ -30,7 +31,7 @@ impl Claims {
     pub(super) async fn holdings(&self, claim: &Claim, pass: &Pass) -> Result<Vec<Holding>, Error> {
         let key = Key::of(claim);
         let mut candidates: BTreeSet<_> =
-            self.caches.peers_in(Group::Claim(&key)).iter().map(|peer| peer.name.clone()).collect();
+            self.caches.peers_in(Index::Claim(&key)).iter().map(|peer| peer.name.clone()).collect();
         candidates.extend(claim.spec.cluster().map(|named| named.name.clone()));
         candidates.insert(names::provisioned_cluster(&key, &claim.uid().unwrap_or_default()));
         let mut holdings = Vec::new();

@@ -7,15 +7,17 @@ use serde_json::Map;
 
 use super::{
     Context,
+    observe::{Observed, Restraint, may_yet_appear},
     operation::{NO_CAUSE, states},
     report::{self, DRIFTED},
     subject::Subject,
-    survey::{Restraint, Sight, may_yet_appear},
 };
 use crate::{
     api::{AksCluster, ClusterStatus, Setback},
-    changes::{Change, Decision, Target},
-    found::{Ending, Found},
+    changes::{
+        Change, Decision, Target,
+        found::{Ending, Found},
+    },
     names::ADOPT,
 };
 
@@ -48,23 +50,23 @@ impl Context {
         }
 
         let spec = &cluster.spec.parameters;
-        let sight = self.look(&mut subject, &spec.resource_group_name, status, pass).await;
+        let seen = self.observe(&mut subject, &spec.resource_group_name, status, pass).await;
         subject.store(Map::new(), pass).await?;
-        let sight = sight?;
-        let (busy, found) = (self.follow(&subject, &sight, status), sight.found.as_ref());
+        let seen = seen?;
+        let (busy, found) = (self.follow(&subject, &seen, status), seen.found.as_ref());
         if found.is_some_and(|found| found.service_principal.is_none() && found.is_steady()) {
             report::tell_of_application(status, pass);
         }
         // A pool's failure leaves the control plane able to answer.
         let serving =
             found.filter(|found| report::is_serving(status) || (found.is_steady() && busy.is_none()));
-        let published = match self.publish(cluster, &sight, serving, pass).await {
+        let published = match self.publish(cluster, &seen, serving, pass).await {
             Err(error) if error.is_stalled() => return Err(error),
             // Passing trouble with the Secret holds up no change.
             published => published,
         };
 
-        let (decision, restraint) = self.decide(&mut subject, spec, &sight, status).await?;
+        let (decision, restraint) = self.decide(&mut subject, spec, &seen, status).await?;
         subject.store(Map::new(), pass).await?;
         let recheck = match restraint {
             Some(restraint) => {
@@ -80,7 +82,7 @@ impl Context {
             }
             None => {
                 status.common.remove(DRIFTED);
-                let acted = self.act(decision, busy, &mut subject, &sight, status, pass).await;
+                let acted = self.act(decision, busy, &mut subject, &seen, status, pass).await;
                 acted.map_err(|error| busy.into_iter().fold(error, Error::retry_within))?
             }
         };
@@ -94,12 +96,12 @@ impl Context {
         decision: Decision,
         busy: Option<Duration>,
         subject: &mut Subject<'_>,
-        sight: &Sight,
+        seen: &Observed,
         status: &mut ClusterStatus,
         pass: &Pass,
     ) -> Result<Option<Duration>, Error> {
         decision.obstacle.map_or(Ok(()), Err)?;
-        let found = sight.found.as_ref();
+        let found = seen.found.as_ref();
         // Nodes cannot join before the identity may use their subnet, so a grant waits for nothing.
         let change = decision
             .changes
@@ -107,7 +109,7 @@ impl Context {
             .filter(|change| busy.is_none() || matches!(change.target, Target::Role(_)));
         if busy.is_none() {
             if found.is_some() {
-                report::keep_ledger(status, decision.ledger);
+                report::keep_inventory(status, decision.inventory);
             }
             review_setback(change, subject, found, status);
         }
@@ -127,10 +129,10 @@ impl Context {
             return Ok(Some(CREATION_POLL));
         }
         if found.is_none() {
-            subject.own.record.provider_id.get_or_insert_with(|| sight.id.clone());
+            subject.own.record.provider_id.get_or_insert_with(|| seen.id.clone());
             subject.store(Map::new(), pass).await?;
         }
-        let recheck = self.make(change, subject, sight, status, pass).await?;
+        let recheck = self.make(change, subject, seen, status, pass).await?;
         if has_vanished && status.operation.is_some() {
             pass.warn("Vanished", "The cluster is gone from Azure, and is being created again");
         }
@@ -149,8 +151,9 @@ fn review_setback(
     if next.is_some_and(|next| matches!(next.target, Target::Role(_))) {
         return;
     }
-    let ledger = report::ledger(status);
-    let is_managed = |target: &Target| !matches!(target, Target::Pool(name) if !ledger.pools.contains(name));
+    let inventory = report::inventory(status);
+    let is_managed =
+        |target: &Target| !matches!(target, Target::Pool(name) if !inventory.pools.contains(name));
     let broken = states(found).into_iter().find(|(target, state)| state.is_broken() && is_managed(target));
     let next = next.map(|next| next.target.to_string());
     status.last_write.take_if(|write| Some(&write.target) != next.as_ref());
@@ -165,10 +168,10 @@ fn review_setback(
 
 /// How Azure departs from the spec, and what would let the operator change that.
 pub fn drift(decision: &Decision, restraint: Restraint, found: Option<&Found>) -> Option<String> {
-    let mut flaws: Vec<_> = decision.drift().iter().map(ToString::to_string).collect();
+    let mut faults: Vec<_> = decision.drift().iter().map(ToString::to_string).collect();
     match (found, &decision.obstacle) {
-        (None, _) => flaws = vec!["Azure has no such cluster".into()],
-        (_, Some(obstacle)) if flaws.is_empty() => flaws.push(obstacle.message().into()),
+        (None, _) => faults = vec!["Azure has no such cluster".into()],
+        (_, Some(obstacle)) if faults.is_empty() => faults.push(obstacle.message().into()),
         _ => {}
     }
     let cure = match restraint {
@@ -178,5 +181,5 @@ pub fn drift(decision: &Decision, restraint: Restraint, found: Option<&Found>) -
             format!("until the spec matches, or the annotation {ADOPT} is \"true\"")
         }
     };
-    (!flaws.is_empty()).then(|| format!("Nothing is changed {cure}: {}", flaws.join("; ")))
+    (!faults.is_empty()).then(|| format!("Nothing is changed {cure}: {}", faults.join("; ")))
 }

@@ -6,23 +6,24 @@ use reconcile_core::{Cleaned, Error, Pass};
 
 use super::{
     Context,
+    observe::{Observed, may_yet_appear},
     operation::DELETION,
     report,
     subject::Subject,
-    survey::{Sight, may_yet_appear},
 };
 use crate::{
     api::{AksCluster, ClusterStatus},
-    changes::{self, Change},
-    found::Found,
+    changes::{self, Change, found::Found},
     names::{self, DELETION_PROTECTION},
-    ownership::{self, ALREADY_EXISTS},
-    peer::{DELETED, Group},
+    ownership::{
+        self, ALREADY_EXISTS,
+        peer::{DELETED, Index},
+    },
 };
 
 pub enum Fate {
     Keep(&'static str),
-    Delete(Box<Sight>),
+    Delete(Box<Observed>),
 }
 
 impl Context {
@@ -37,25 +38,25 @@ impl Context {
             return Ok(Fate::Keep(reason));
         }
         let group = self.references.resolve(cluster, pass)?.parameters.resource_group_name;
-        let sight = match self.look(subject, &group, status, pass).await {
+        let seen = match self.observe(subject, &group, status, pass).await {
             Err(error) if error.reason() == ALREADY_EXISTS => {
                 return Ok(Fate::Keep("it is not this object's"));
             }
-            sight => sight?,
+            seen => seen?,
         };
         if let Some(reason) = ownership::reason_to_keep(&cluster.spec, &subject.own.record) {
             return Ok(Fate::Keep(reason));
         }
         let is_on_its_way = |found: &Found| found.state.is("Deleting");
         if names::is_marked(&cluster.metadata, DELETION_PROTECTION)
-            && sight.found.as_ref().is_some_and(|found| !is_on_its_way(found))
+            && seen.found.as_ref().is_some_and(|found| !is_on_its_way(found))
         {
             let message = format!(
                 "Remove the annotation {DELETION_PROTECTION} to delete the cluster, or set spec.deletionPolicy to Orphan to keep it"
             );
             return Err(Error::stalled("DeletionProtected", message));
         }
-        Ok(Fate::Delete(Box::new(sight)))
+        Ok(Fate::Delete(Box::new(seen)))
     }
 
     pub(super) async fn delete(
@@ -71,30 +72,30 @@ impl Context {
             // The status is about to lose the marks of a take-over.
             subject.store(serde_json::Map::new(), pass).await?;
         }
-        let sight = match self.fate(&mut subject, status, pass).await? {
+        let seen = match self.fate(&mut subject, status, pass).await? {
             Fate::Keep(reason) => {
                 pass.event("Kept", format!("Nothing is deleted in Azure, since {reason}"));
                 return Ok(Cleaned::gone());
             }
-            Fate::Delete(sight) => sight,
+            Fate::Delete(seen) => seen,
         };
         let pending = |message: &str, recheck| {
             Ok(Cleaned::pending("Deleting", message).recheck_within(self.poll.min(recheck)))
         };
-        if let Some(recheck) = self.follow(&subject, &sight, status) {
+        if let Some(recheck) = self.follow(&subject, &seen, status) {
             return pending("Waiting for Azure to finish", recheck);
         }
-        if sight.found.is_none() {
+        if seen.found.is_none() {
             if may_yet_appear(status) {
                 return pending("Waiting to see whether Azure creates the cluster", self.poll);
             }
-            self.revoke_roles(cluster, &sight, status, pass).await?;
+            self.revoke_roles(cluster, &seen, status, pass).await?;
             report::tell_of_application(status, pass);
             return Ok(Cleaned::gone());
         }
         let setback = status.setback.as_ref().filter(|setback| setback.target == DELETION);
         setback.and_then(|setback| setback.bars(subject.attempt(DELETION))).map_or(Ok(()), Err)?;
-        let recheck = self.make(&Change::deletion(), &subject, &sight, status, pass).await?;
+        let recheck = self.make(&Change::deletion(), &subject, &seen, status, pass).await?;
 
         pending("Waiting for Azure to finish", recheck)
     }
@@ -103,7 +104,7 @@ impl Context {
     async fn revoke_roles(
         &self,
         cluster: &AksCluster,
-        sight: &Sight,
+        seen: &Observed,
         status: &mut ClusterStatus,
         pass: &Pass,
     ) -> Result<(), Error> {
@@ -121,13 +122,13 @@ impl Context {
                     continue 'roles;
                 }
             }
-            sight.session.make(&Change::revocation(id), &sight.id, None).await?;
+            seen.session.make(&Change::revocation(id), &seen.id, None).await?;
         }
         Ok(())
     }
 
     pub(super) fn sharers(&self, cluster: &AksCluster, role: &str) -> Vec<String> {
-        let names = self.caches.peers_in(Group::Resource(role)).into_iter().map(|peer| peer.name.clone());
+        let names = self.caches.peers_in(Index::Resource(role)).into_iter().map(|peer| peer.name.clone());
         names.filter(|name| Some(name) != cluster.metadata.name.as_ref()).collect()
     }
 }

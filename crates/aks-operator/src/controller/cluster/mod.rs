@@ -2,19 +2,19 @@
 
 mod converge;
 mod deletion;
+mod observe;
 mod operation;
 mod plan;
 mod publish;
 mod references;
 mod report;
 mod subject;
-mod survey;
 mod usage;
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
-use reconcile_core::{Applied, Cleaned, Error, Key, Manager, Pass, PlannedChange, Reconciler};
+use reconcile_core::{Applied, Cleaned, Error, Key, Manager, Memories, Pass, PlannedChange, Reconciler};
 use references::References;
 use tokio::time::{Interval, MissedTickBehavior};
 
@@ -36,14 +36,13 @@ struct Context {
     poll: Duration,
     sync: Duration,
     pace: tokio::sync::Mutex<Interval>,
-    memories: Mutex<HashMap<Key, Memory>>,
+    memories: Memories<Mutex<Memory>>,
 }
 
 /// What saves requests. Nothing depends on it.
 #[derive(Default)]
 struct Memory {
-    uid: Option<String>,
-    offers: Option<survey::KnownOffers>,
+    offers: Option<observe::KnownOffers>,
     published: Option<publish::Published>,
     /// Writes in a row that Azure was too busy for.
     contentions: u32,
@@ -68,26 +67,24 @@ impl Clusters {
             poll: flags.poll.min(flags.sync),
             sync: flags.sync,
             pace: pace.into(),
-            memories: Mutex::default(),
+            memories: Memories::default(),
         }))
     }
 }
 
 impl Context {
     fn remember<T>(&self, cluster: &AksCluster, using: impl FnOnce(&mut Memory) -> T) -> T {
-        let mut memories = self.memories.lock();
-        let memory = memories.entry(Key::of(cluster)).or_default();
-        if memory.uid != cluster.metadata.uid {
-            *memory = Memory { uid: cluster.metadata.uid.clone(), ..Memory::default() };
-        }
-        using(memory)
+        using(
+            &mut self
+                .memories
+                .of(&Key::of(cluster), cluster.metadata.uid.as_deref().unwrap_or_default())
+                .lock(),
+        )
     }
 
     async fn begin(&self, status: &ClusterStatus) -> Result<(), Error> {
         self.pace.lock().await.tick().await;
-        // It would prune the record of every operation.
-        let message = "The predecessor's CRD is installed; apply the one that `aks-operator crds` prints";
-        status.common.observed_generation().map(drop).ok_or_else(|| Error::stalled("OutdatedCRD", message))
+        status.common.require_own_crd()
     }
 }
 
@@ -143,6 +140,6 @@ impl Reconciler for Clusters {
     }
 
     fn forget(&self, key: &Key) {
-        self.0.memories.lock().remove(key);
+        self.0.memories.forget(key);
     }
 }

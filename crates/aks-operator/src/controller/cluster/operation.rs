@@ -5,13 +5,15 @@ use std::time::Duration;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use reconcile_core::{Error, Pass};
 
-use super::{Context, report, subject::Subject, survey::Sight};
+use super::{Context, observe::Observed, report, subject::Subject};
 use crate::{
     api::{ClusterStatus, Operation, Verb},
     arm::{Failure, Progress},
-    changes::{Change, Target},
-    found::{Ending, Found, State},
-    setback::Attempt,
+    changes::{
+        Change, Target,
+        found::{Ending, Found, State},
+        setback::Attempt,
+    },
 };
 
 /// The target of a setback that holds up only the cluster's deletion.
@@ -44,17 +46,17 @@ impl Context {
     pub(super) fn follow(
         &self,
         subject: &Subject,
-        sight: &Sight,
+        seen: &Observed,
         status: &mut ClusterStatus,
     ) -> Option<Duration> {
-        let busy = sight.found.as_ref().and_then(Found::activity).map(|_| USUAL_POLL);
+        let busy = seen.found.as_ref().and_then(Found::activity).map(|_| USUAL_POLL);
         let Some(operation) = status.operation.clone() else { return busy };
-        let (ending, cause) = match &sight.progress {
+        let (ending, cause) = match &seen.progress {
             Progress::Running(asked) => return Some(poll_after(*asked)),
             Progress::Unknown if busy.is_some() => return busy,
             Progress::Ended(ending, cause) => (*ending, if cause.is_empty() { NO_CAUSE } else { cause }),
             Progress::Unknown => {
-                let state = states(sight.found.as_ref())
+                let state = states(seen.found.as_ref())
                     .into_iter()
                     .find(|(target, _)| target.to_string() == operation.target);
                 (state.and_then(|(_, state)| state.ending()).unwrap_or(Ending::Succeeded), NO_CAUSE)
@@ -79,7 +81,7 @@ impl Context {
         &self,
         change: &Change,
         subject: &Subject<'_>,
-        sight: &Sight,
+        seen: &Observed,
         status: &mut ClusterStatus,
         pass: &Pass,
     ) -> Result<Duration, Error> {
@@ -95,10 +97,10 @@ impl Context {
         let (before, is_grant) = (status.clone(), matches!(change.target, Target::Role(_)));
         let is_creation = change.verb == Verb::Create && change.target == Target::Cluster;
         if !is_grant {
-            let mut ledger = report::ledger(status);
-            ledger.keys.extend(change.ledger.keys.iter().cloned());
-            ledger.pools.extend(change.ledger.pools.iter().cloned());
-            report::keep_ledger(status, ledger);
+            let mut inventory = report::inventory(status);
+            inventory.keys.extend(change.inventory.keys.iter().cloned());
+            inventory.pools.extend(change.inventory.pools.iter().cloned());
+            report::keep_inventory(status, inventory);
             status.operation = Some(Operation {
                 kind: change.verb,
                 target: target.clone(),
@@ -110,7 +112,7 @@ impl Context {
             }
             pass.record(status).await?;
         }
-        let accepted = match sight.session.make(change, &sight.id, sight.found.as_ref()).await {
+        let accepted = match seen.session.make(change, &seen.id, seen.found.as_ref()).await {
             Ok(accepted) => accepted,
             Err(failure) => return self.fail(failure, attempt, subject, before, status),
         };
@@ -123,7 +125,7 @@ impl Context {
             return Ok(Duration::ZERO);
         }
         if is_creation {
-            status.provider_id.clone_from(&sight.id);
+            status.provider_id.clone_from(&seen.id);
         }
         status.last_write = Some(write);
         status.operation.iter_mut().for_each(|operation| operation.url.clone_from(&accepted.url));

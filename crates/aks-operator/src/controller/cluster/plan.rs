@@ -5,9 +5,9 @@ use reconcile_core::{Error, Pass, PlannedChange};
 use super::{
     Context, converge,
     deletion::{self, Fate},
+    observe::Restraint,
     publish,
     subject::Subject,
-    survey::Restraint,
 };
 use crate::{
     api::{AksCluster, ClusterStatus},
@@ -35,9 +35,9 @@ impl Context {
             return Err(Error::transient("Unresolved", missing));
         }
         let spec = &resolution.parameters;
-        let sight = self.look(&mut subject, &spec.resource_group_name, &mut status, pass).await?;
-        self.follow(&subject, &sight, &mut status);
-        let (decision, restraint) = self.decide(&mut subject, spec, &sight, &mut status).await?;
+        let seen = self.observe(&mut subject, &spec.resource_group_name, &mut status, pass).await?;
+        self.follow(&subject, &seen, &mut status);
+        let (decision, restraint) = self.decide(&mut subject, spec, &seen, &mut status).await?;
         let mut changes = Vec::new();
         if !matches!(restraint, Some(Restraint::ObserveOnly | Restraint::Observed)) {
             changes.extend(decision.changes.iter().map(|change| describe(change, &subject.name)));
@@ -47,7 +47,7 @@ impl Context {
                     .then(|| PlannedChange::new("defer", format!("cluster {}", subject.name), later)),
             );
             let held =
-                restraint.and_then(|restraint| converge::drift(&decision, restraint, sight.found.as_ref()));
+                restraint.and_then(|restraint| converge::drift(&decision, restraint, seen.found.as_ref()));
             let setback = decision
                 .changes
                 .first()
@@ -57,7 +57,7 @@ impl Context {
                 [held.map(|drift| Error::stalled("TakeOverPending", drift)), decision.obstacle, setback];
             obstacles.into_iter().flatten().for_each(|obstacle| pass.foresee(obstacle));
         }
-        if let Some(key) = publish::key_of(cluster).filter(|_| sight.found.is_some() || restraint.is_none()) {
+        if let Some(key) = publish::key_of(cluster).filter(|_| seen.found.is_some() || restraint.is_none()) {
             match self.read_own_secret(cluster, &key, pass).await {
                 Ok(Some(secret)) if publish::is_controlled(&secret, cluster) => {}
                 Ok(_) => changes.push(PlannedChange::new("write", format!("Secret {key}"), "")),
@@ -73,12 +73,11 @@ impl Context {
         status: &mut ClusterStatus,
         pass: &Pass,
     ) -> Result<Vec<PlannedChange>, Error> {
-        let Fate::Delete(sight) = self.fate(subject, status, pass).await? else { return Ok(Vec::new()) };
+        let Fate::Delete(seen) = self.fate(subject, status, pass).await? else { return Ok(Vec::new()) };
         let roles = deletion::roles(subject.cluster, status)
             .into_iter()
             .filter(|id| self.sharers(subject.cluster, id).is_empty());
-        let changes =
-            sight.found.map(|_| Change::deletion()).into_iter().chain(roles.map(Change::revocation));
+        let changes = seen.found.map(|_| Change::deletion()).into_iter().chain(roles.map(Change::revocation));
         Ok(changes.map(|change| describe(&change, &subject.name)).collect())
     }
 }

@@ -10,11 +10,11 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::Resource;
 use reconcile_core::{Error, Key, Pass};
 
-use super::{Context, survey::Sight};
+use super::{Context, observe::Observed};
 use crate::{
     api::{AksCluster, SecretRef},
-    connection::{self, Contents, Details, KEYS},
-    found::Found,
+    changes::found::Found,
+    claims::connection::{self, Contents, Details, KEYS},
     names,
 };
 
@@ -62,7 +62,7 @@ impl Context {
     pub(super) async fn publish(
         &self,
         cluster: &AksCluster,
-        sight: &Sight,
+        seen: &Observed,
         serving: Option<&Found>,
         pass: &Pass,
     ) -> Result<(), Error> {
@@ -88,9 +88,8 @@ impl Context {
         let published = match known.filter(|known| Some(known.digest) == held) {
             Some(known) => Published { version, ..known },
             None => {
-                let details = connection::details(
-                    &sight.session.kubeconfig(&sight.id, found.has_local_accounts).await?,
-                )?;
+                let details =
+                    connection::details(&seen.session.kubeconfig(&seen.id, found.has_local_accounts).await?)?;
                 let digest = digest(Some(&details));
                 let version =
                     match (Contents { owner, details, annotations: BTreeMap::new() }).change(&key, secret) {

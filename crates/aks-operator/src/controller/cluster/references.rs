@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     api::{AksCluster, NameRef, Parameters, Selector},
-    controller::caches::{dynamic_watch, require},
+    controller::caches::dynamic_watch,
     names::{self, annotation},
 };
 
@@ -100,7 +100,7 @@ impl References {
                     (format!("a {kind} that matches spec.{field}Selector"), first)
                 }
             };
-            require(cache, pass)?;
+            pass.availability(cache).trust()?;
             match referent.and_then(|(key, referent)| Some((key, referent.value.clone()?))) {
                 Some((key, resolved)) => {
                     patch.extend([

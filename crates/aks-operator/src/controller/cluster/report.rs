@@ -5,23 +5,25 @@ use reconcile_core::{Applied, Pass};
 use super::subject::Subject;
 use crate::{
     api::{BindingPhase, ClusterStatus, ObjectRef, PoolStatus, PowerState, Verb},
-    changes::{Ledger, Target},
-    found::{Found, State},
-    peer::DELETED,
-    setback::UNAVAILABLE,
+    changes::{
+        Inventory, Target,
+        found::{Found, State},
+        setback::UNAVAILABLE,
+    },
+    ownership::peer::DELETED,
 };
 
 pub const AVAILABLE: &str = "Available";
 pub const DRIFTED: &str = "Drifted";
 pub const LEGACY_IDENTITY: &str = "LegacyIdentity";
 
-pub fn ledger(status: &ClusterStatus) -> Ledger {
+pub fn inventory(status: &ClusterStatus) -> Inventory {
     let pools = status.node_pools.iter().filter(|pool| pool.managed).map(|pool| pool.name.clone());
-    Ledger { keys: status.applied_keys.clone(), pools: pools.collect() }
+    Inventory { keys: status.applied_keys.clone(), pools: pools.collect() }
 }
 
 /// A pool that is only about to be created is listed too.
-pub fn keep_ledger(status: &mut ClusterStatus, Ledger { keys, mut pools }: Ledger) {
+pub fn keep_inventory(status: &mut ClusterStatus, Inventory { keys, mut pools }: Inventory) {
     status.applied_keys = keys;
     status.node_pools.iter_mut().for_each(|pool| pool.managed = pools.remove(&pool.name));
     status.node_pools.retain(|pool| pool.managed || !pool.state.is_empty());
@@ -33,7 +35,7 @@ pub fn keep_ledger(status: &mut ClusterStatus, Ledger { keys, mut pools }: Ledge
 }
 
 pub fn show(status: &mut ClusterStatus, found: Option<&Found>) {
-    let (ledger, pools) = (ledger(status), found.into_iter().flat_map(|found| &found.pools));
+    let (inventory, pools) = (inventory(status), found.into_iter().flat_map(|found| &found.pools));
     let pools = pools.map(|pool| PoolStatus {
         name: pool.name.clone(),
         managed: false,
@@ -42,7 +44,7 @@ pub fn show(status: &mut ClusterStatus, found: Option<&Found>) {
         state: pool.state.0.clone(),
     });
     status.node_pools = pools.collect();
-    keep_ledger(status, ledger);
+    keep_inventory(status, inventory);
     let text = |of: fn(&Found) -> String| found.map(of).unwrap_or_default();
     let version = text(|found| found.version.to_string());
     if version != status.current_version {

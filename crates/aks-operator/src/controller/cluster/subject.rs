@@ -7,11 +7,13 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     api::{AksCluster, BindingPhase, ClusterStatus},
+    changes::setback::Attempt,
     controller::Caches,
     names::{self, annotation},
-    ownership::{self, Record, Stance, Standing},
-    peer::{Group, Peer},
-    setback::Attempt,
+    ownership::{
+        self, Record, Stance, Standing,
+        peer::{Index, Peer},
+    },
 };
 
 pub struct Subject<'a> {
@@ -29,7 +31,7 @@ impl<'a> Subject<'a> {
         let meta = &cluster.metadata;
         let mut own = Peer::identified(meta, Record::read(meta, &status.provider_id, status.ownership));
         let is_new = own.record.id.is_none();
-        if ownership::is_copy(&own, caches.peers_in(Group::Id(own.id())).iter().map(|peer| &**peer)) {
+        if ownership::is_copy(&own, caches.peers_in(Index::Id(own.id())).iter().map(|peer| &**peer)) {
             own.record = Record::default();
         }
         own.record.id = Some(own.id().into());

@@ -66,18 +66,20 @@ impl Site<'_> {
         for (member, finalizers) in holds::wanted(family, brief) {
             visit.effects.hold(member, &finalizers).await?;
         }
-        self.ledger.holds_are_in_place = true;
+        self.findings.holds_are_in_place = true;
 
         match managed {
             Ok(managed) => self.keep_providers(&managed, &setting).await,
-            Err(pending) => self.ledger.others.push(pending),
+            Err(pending) => self.findings.others.push(pending),
         }
         for (role, (mut decision, is_informed)) in wanted.iter().zip(roles) {
-            self.ledger.unowned.extend((is_informed && decision.entry.is_none()).then(|| role.name.clone()));
+            self.findings
+                .unowned
+                .extend((is_informed && decision.entry.is_none()).then(|| role.name.clone()));
             if self.carry_out(role.name.as_str(), &mut decision).await && !decision.changes.is_empty() {
                 self.record.inventory.set(role.name, decision.entry.clone());
             }
-            self.ledger.enter(role.name, decision, &[]);
+            self.findings.enter(role.name, decision, &[]);
         }
         self.bound_the_rest(setting.claimant).await;
         self.save().await
@@ -101,7 +103,7 @@ impl Site<'_> {
                 Err(error) => Outcome::Failed(error).into(),
             };
             self.carry_out(name.as_str(), &mut decision).await;
-            self.ledger.others.push(decision.outcome);
+            self.findings.others.push(decision.outcome);
         }
     }
 
@@ -184,7 +186,7 @@ impl Site<'_> {
                 Err(error) => Outcome::Failed(error).into(),
             };
             self.carry_out(issuer, &mut decision).await;
-            self.ledger.others.push(decision.outcome);
+            self.findings.others.push(decision.outcome);
         }
     }
 }

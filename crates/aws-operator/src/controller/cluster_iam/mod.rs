@@ -20,7 +20,7 @@ use super::{Context, effects::Effects, view::View};
 use crate::{
     api::{ClusterIam, ClusterIamStatus, FINALIZER},
     giant_swarm::enrolment::{self, Enrolment},
-    roles::verdict::{Progress, Verdict},
+    roles::conclusion::{Conclusion, Progress},
 };
 
 pub struct ClusterIams {
@@ -40,11 +40,11 @@ impl ClusterIams {
         status: &mut ClusterIamStatus,
         pass: &Pass,
         effects: &Effects<'_>,
-    ) -> Result<Verdict, Error> {
+    ) -> Result<Conclusion, Error> {
         // Spread out, so that clusters that started together do not stay together.
         let resync = self.context.resync_period.mul_f64(1.0 - fastrand::f64() / 10.0);
-        let verdict = async { Visit::new(self, iam, status, pass, effects)?.run(status).await };
-        Ok(verdict.await.map_err(|error| error.retry_within(resync))?.recheck_within(resync))
+        let conclusion = async { Visit::new(self, iam, status, pass, effects)?.run(status).await };
+        Ok(conclusion.await.map_err(|error| error.retry_within(resync))?.recheck_within(resync))
     }
 }
 
@@ -72,8 +72,8 @@ impl Reconciler for ClusterIams {
         status: &mut ClusterIamStatus,
         pass: &Pass,
     ) -> Result<Applied, Error> {
-        let Verdict { progress, reason, message, recheck } =
-            self.visit(iam, status, pass, &Effects::real(&self.context, pass)).await?;
+        let Conclusion { progress, reason, message, recheck } =
+            self.visit(iam, status, pass, &Effects::new(&self.context, pass)).await?;
         Ok(match progress {
             Progress::Ready => Applied::ready(reason, message).recheck_within(recheck),
             Progress::Waiting | Progress::Short | Progress::Released => {
@@ -89,8 +89,8 @@ impl Reconciler for ClusterIams {
         status: &mut ClusterIamStatus,
         pass: &Pass,
     ) -> Result<Cleaned, Error> {
-        let Verdict { progress, reason, message, recheck } =
-            self.visit(iam, status, pass, &Effects::real(&self.context, pass)).await?;
+        let Conclusion { progress, reason, message, recheck } =
+            self.visit(iam, status, pass, &Effects::new(&self.context, pass)).await?;
         Ok(match progress {
             Progress::Released | Progress::Deleted => Cleaned::gone(),
             Progress::Waiting | Progress::Short => Cleaned::pending(reason, message).recheck_within(recheck),
@@ -102,15 +102,15 @@ impl Reconciler for ClusterIams {
     }
 
     async fn plan(&self, iam: &ClusterIam, pass: &Pass) -> Result<Vec<PlannedChange>, Error> {
-        let effects = Effects::planned(&self.context, pass);
+        let effects = Effects::new(&self.context, pass);
         match self.visit(iam, &mut iam.status.clone().unwrap_or_default(), pass, &effects).await {
             Err(error) => pass.foresee(error),
-            Ok(verdict) if verdict.progress == Progress::Short => {
-                pass.foresee(Error::transient(verdict.reason, verdict.message))
+            Ok(conclusion) if conclusion.progress == Progress::Short => {
+                pass.foresee(Error::transient(conclusion.reason, conclusion.message))
             }
             Ok(_) => {}
         }
-        Ok(effects.into_plan())
+        Ok(pass.listed())
     }
 
     fn forget(&self, key: &Key) {

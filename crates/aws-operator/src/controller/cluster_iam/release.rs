@@ -10,12 +10,12 @@ use crate::{
     giant_swarm::cloudfront_secret,
     roles::{
         brief::Brief,
+        conclusion::{Conclusion, Progress},
+        findings::Findings,
         holds::{Holds, left_behind},
         inventory::Inventory,
-        ledger::Ledger,
         phase::{Phase, grace_left},
         users::Users,
-        verdict::{Progress, Verdict},
     },
 };
 
@@ -23,7 +23,7 @@ impl Visit<'_> {
     /// An anchor that is deleted under a live Cluster takes no role with it.
     pub async fn release_anchors(
         &self,
-        ledger: &mut Ledger,
+        findings: &mut Findings,
         status: &mut ClusterIamStatus,
     ) -> Result<(), Error> {
         let anchors = self
@@ -31,10 +31,10 @@ impl Visit<'_> {
             .filter(|member| member.anchor.is_some() && member.is_deleted() && member.is_held());
         for anchor in anchors.filter(|_| self.phase == Phase::Live) {
             if let Some(left) = grace_left(anchor, self.now) {
-                ledger.recheck_within(left);
+                findings.recheck_within(left);
                 continue;
             }
-            self.effects.record_status(status).await?;
+            self.pass.record(status).await?;
             self.effects.release([anchor]).await?;
         }
         Ok(())
@@ -44,13 +44,13 @@ impl Visit<'_> {
         &self,
         brief: &Brief,
         record: &Record,
-        ledger: &Ledger,
+        findings: &Findings,
         status: &ClusterIamStatus,
     ) -> Result<(), Error> {
         let holds = Holds {
             family: &self.family,
             brief,
-            ledger,
+            findings,
             inventory: record.stored(),
             reported: &status.roles,
         };
@@ -61,7 +61,7 @@ impl Visit<'_> {
             })
         };
         self.effects.release(holds.idle(self.iam.spec.never_deletes(), users)).await?;
-        if ledger.holds_are_in_place { self.release_secret().await } else { Ok(()) }
+        if findings.holds_are_in_place { self.release_secret().await } else { Ok(()) }
     }
 
     /// With no way to an account, holding a deleted object would hold it for ever.
@@ -100,10 +100,14 @@ impl Visit<'_> {
     }
 
     /// The end of a teardown.
-    pub async fn finish(&self, record: &mut Record, status: &mut ClusterIamStatus) -> Result<Verdict, Error> {
+    pub async fn finish(
+        &self,
+        record: &mut Record,
+        status: &mut ClusterIamStatus,
+    ) -> Result<Conclusion, Error> {
         if self.family.holds_finalizers() {
             // Once the anchor is gone, only the status shows that there was a cluster.
-            self.effects.record_status(status).await?;
+            self.pass.record(status).await?;
         }
         self.release_all().await?;
         record.inventory.forget_holdings();
@@ -113,9 +117,9 @@ impl Visit<'_> {
         let is_stranded = self.family.cluster.is_none() && self.iam.metadata.deletion_timestamp.is_none();
         if is_stranded && self.context.live.cluster(&self.family.key).await?.is_none() {
             self.effects.delete(self.iam).await?;
-            return Ok(Verdict::new(Progress::Deleted, "TornDown", ""));
+            return Ok(Conclusion::new(Progress::Deleted, "TornDown", ""));
         }
-        Ok(Verdict::new(
+        Ok(Conclusion::new(
             Progress::Released,
             "TornDown",
             "The cluster is being deleted, and nothing is left to do",

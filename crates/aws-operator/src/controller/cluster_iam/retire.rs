@@ -39,13 +39,13 @@ impl Site<'_> {
         if let Some(outcome) = self.reprieve() {
             for (role, _) in brief.roster.retired() {
                 let is_known = self.record.inventory.entry(&role.name).is_some() || !outcome.is_final();
-                self.ledger.enter(
+                self.findings.enter(
                     &role.name,
                     if is_known { outcome.clone() } else { Outcome::Gone }.into(),
                     &[],
                 );
             }
-            self.ledger.others.extend(dropped.first().map(|_| outcome));
+            self.findings.others.extend(dropped.first().map(|_| outcome));
             return Ok(());
         }
         // In this order, so that waiting for one slow removal uses up no turn.
@@ -69,7 +69,7 @@ impl Site<'_> {
         if self.visit.iam.spec.deletion_policy == DeletionPolicy::Retain {
             return Some(Outcome::Skipped("It is no longer wanted, and deletionPolicy is Retain".into()));
         }
-        self.ledger
+        self.findings
             .recheck_within(self.record.inventory.restoring(&self.visit.iam.metadata, self.visit.now)?);
         Some(Outcome::Retiring("Its users may still be on their way from a restore or a move".into()))
     }
@@ -90,7 +90,7 @@ impl Site<'_> {
             match self.aws.remains(&role.name, &accounts, self.eks_cluster.as_deref(), is_foreign).await {
                 Ok(remains) => remains,
                 Err(error) => {
-                    self.ledger.enter(&role.name, Outcome::Failed(error).into(), &[]);
+                    self.findings.enter(&role.name, Outcome::Failed(error).into(), &[]);
                     return Ok(());
                 }
             };
@@ -126,7 +126,7 @@ impl Site<'_> {
         if self.carry_out(name, &mut decision).await && !self.only_reports() {
             self.record.inventory.set(&role.name, decision.entry.clone());
         }
-        self.ledger.enter(&role.name, decision, &users.own);
+        self.findings.enter(&role.name, decision, &users.own);
         Ok(())
     }
 
@@ -161,7 +161,7 @@ impl Site<'_> {
         {
             self.record.inventory.providers.remove(issuer);
         }
-        self.ledger.others.push(decision.outcome);
+        self.findings.others.push(decision.outcome);
         Ok(())
     }
 }

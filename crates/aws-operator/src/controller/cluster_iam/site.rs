@@ -6,7 +6,7 @@ use crate::{
     aws::Client,
     capi::identity::Rails,
     controller::recent::SETTLING_TIME,
-    roles::{Decision, Outcome, brief::Brief, ledger::Ledger},
+    roles::{Decision, Outcome, brief::Brief, findings::Findings},
 };
 
 /// A pass that has signed in to its account.
@@ -16,7 +16,7 @@ pub struct Site<'a> {
     pub brief: &'a Brief,
     pub rails: &'a Rails,
     pub record: &'a mut Record,
-    pub ledger: &'a mut Ledger,
+    pub findings: &'a mut Findings,
     pub status: &'a mut ClusterIamStatus,
     pub has_elder: bool,
     pub eks_cluster: Option<String>,
@@ -31,13 +31,13 @@ impl<'a> Site<'a> {
         brief: &'a Brief,
         rails: &'a Rails,
         record: &'a mut Record,
-        ledger: &'a mut Ledger,
+        findings: &'a mut Findings,
         status: &'a mut ClusterIamStatus,
     ) -> Self {
         let has_elder = visit.view.has_elder(&visit.family, &aws.account().id);
         let eks_cluster =
             visit.family.eks().map(|eks| eks.name.clone()).or_else(|| record.inventory.eks_cluster.clone());
-        Self { visit, aws, brief, rails, record, ledger, status, has_elder, eks_cluster, issuers: None }
+        Self { visit, aws, brief, rails, record, findings, status, has_elder, eks_cluster, issuers: None }
     }
 
     /// Waits for the account to be free, which may take long enough for the cluster to be paused.
@@ -54,7 +54,7 @@ impl<'a> Site<'a> {
     /// A plan follows no write of its own, and gets no second look.
     pub fn may_be_stale(&self, subject: &str) -> bool {
         self.visit.context.recent.quiet_for(self.aws.account(), subject) < SETTLING_TIME
-            && !self.visit.effects.is_plan()
+            && !self.visit.effects.pass.is_plan()
     }
 
     /// Has the pass repeated when another cluster changes the role.
@@ -80,7 +80,7 @@ impl<'a> Site<'a> {
             .change(self.aws, subject, &decision.changes, self.eks_cluster.as_deref())
             .await;
         if self.visit.context.recent.was_just_written(self.aws.account(), subject) {
-            self.ledger.recheck_within(SETTLING_TIME * 2);
+            self.findings.recheck_within(SETTLING_TIME * 2);
         }
         result.map_err(|error| decision.outcome = Outcome::Failed(error)).is_ok()
     }

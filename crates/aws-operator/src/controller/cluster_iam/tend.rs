@@ -7,8 +7,12 @@ use crate::{
     api::{AnchorStatus, ClusterIamStatus},
     aws::Client,
     capi::identity::Chain,
-    names::{Account, partition_of},
-    roles::{brief::Brief, ledger::Ledger, phase::Phase},
+    roles::{
+        account::{Account, partition_of},
+        brief::Brief,
+        findings::Findings,
+        phase::Phase,
+    },
 };
 
 impl Visit<'_> {
@@ -19,7 +23,7 @@ impl Visit<'_> {
         chain: Result<Chain, Error>,
         access: &AnchorStatus,
         record: &mut Record,
-        ledger: &mut Ledger,
+        findings: &mut Findings,
         status: &mut ClusterIamStatus,
     ) -> Result<(), Error> {
         let has_removals = brief.roster.retired().next().is_some() || !record.inventory.providers.is_empty();
@@ -46,7 +50,7 @@ impl Visit<'_> {
             *brief = self.brief(record, status, Some(&chain))?;
         }
         let site = async {
-            let mut site = Site::new(self, &aws, brief, &chain.rails, record, ledger, status);
+            let mut site = Site::new(self, &aws, brief, &chain.rails, record, findings, status);
             if let Some(anchor) = anchor.filter(|_| checked.is_ok()) {
                 Box::pin(site.keep(anchor)).await?;
             }

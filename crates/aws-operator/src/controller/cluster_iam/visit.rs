@@ -12,9 +12,9 @@ use crate::{
     capi::{Family, Kind, Member},
     controller::{Context, caches::Index, effects::Effects, view::View},
     roles::{
+        conclusion::{Conclusion, Progress},
         inventory::Inventory,
         phase::{Past, Phase, phase},
-        verdict::{Progress, Verdict},
     },
 };
 
@@ -54,7 +54,7 @@ impl<'a> Visit<'a> {
         Ok(Self { reconciler, context, view, pass, effects, iam, family, phase, now, inventory })
     }
 
-    pub async fn run(mut self, status: &mut ClusterIamStatus) -> Result<Verdict, Error> {
+    pub async fn run(mut self, status: &mut ClusterIamStatus) -> Result<Conclusion, Error> {
         if let Some(cluster) = &self.family.cluster {
             status.paused = cluster.is_paused;
         }
@@ -68,7 +68,7 @@ impl<'a> Visit<'a> {
             Phase::Paused => {
                 let message =
                     "Nothing is done while the Cluster or its infrastructure is paused or being moved";
-                Ok(Verdict::new(Progress::Waiting, "ClusterPaused", message))
+                Ok(Conclusion::new(Progress::Waiting, "ClusterPaused", message))
             }
             Phase::Early => {
                 if self.family.anchor().is_err() {
@@ -76,11 +76,11 @@ impl<'a> Visit<'a> {
                 }
                 let message =
                     format!("There is no Cluster {}; a ClusterIAM has its Cluster's name", self.family.key);
-                Ok(Verdict::new(Progress::Short, "ClusterNotFound", message))
+                Ok(Conclusion::new(Progress::Short, "ClusterNotFound", message))
             }
             Phase::Moved => {
                 self.release_all().await?;
-                Ok(Verdict::new(
+                Ok(Conclusion::new(
                     Progress::Released,
                     "ClusterMoved",
                     "The Cluster went while paused, so its roles stay",
@@ -89,13 +89,13 @@ impl<'a> Visit<'a> {
             Phase::Grace(left) => {
                 let message =
                     "The roles are deleted if the Cluster is deleted within 30 s, and otherwise stay";
-                Ok(Verdict::new(Progress::Waiting, "AwaitingCluster", message).recheck_within(left))
+                Ok(Conclusion::new(Progress::Waiting, "AwaitingCluster", message).recheck_within(left))
             }
             Phase::Abandoned => {
                 self.context.live.confirm(&self.family).await?;
                 self.release_all().await?;
                 self.tell_of_kept(&self.inventory.clone().unwrap_or_default());
-                Ok(Verdict::new(Progress::Released, "Released", "The roles stay"))
+                Ok(Conclusion::new(Progress::Released, "Released", "The roles stay"))
             }
             Phase::Teardown if self.iam.spec.never_deletes() => {
                 let inventory = self.inventory.clone().unwrap_or_default();
@@ -124,7 +124,7 @@ impl<'a> Visit<'a> {
         let owners =
             self.context.live.cluster(&self.family.key).await?.and_then(|cluster| cluster.among(owners));
         let members = owners.map(|owners| ("ownerReferences".to_owned(), json!(owners)));
-        self.effects.record_metadata(Map::from_iter(members)).await
+        self.effects.pass.record_metadata(Map::from_iter(members)).await
     }
 
     pub fn members(&self) -> impl Iterator<Item = &Member> {

@@ -2,20 +2,19 @@
 
 use std::time::Duration;
 
-use reconcile_core::Error;
+use reconcile_core::{Error, names::is_dns_subdomain, time};
 
 use super::{record::Record, visit::Visit};
 use crate::{
     api::{ClusterIamStatus, ProfileName},
     capi::{Kind, NoAnchor, identity::Chain},
     controller::caches::Index,
-    names::is_object_name,
     roles::{
         Outcome,
         brief::Brief,
-        ledger::Ledger,
+        conclusion::{Conclusion, Progress},
+        findings::Findings,
         phase::Phase,
-        verdict::{Progress, Verdict},
     },
 };
 
@@ -24,55 +23,58 @@ impl Visit<'_> {
         &mut self,
         mut record: Record,
         status: &mut ClusterIamStatus,
-    ) -> Result<Verdict, Error> {
-        if let Some(verdict) = self.await_restore(&record) {
-            return Ok(verdict);
+    ) -> Result<Conclusion, Error> {
+        if let Some(conclusion) = self.await_restore(&record) {
+            return Ok(conclusion);
         }
-        let mut ledger = Ledger::default();
-        self.release_anchors(&mut ledger, status).await?;
+        let mut findings = Findings::default();
+        self.release_anchors(&mut findings, status).await?;
         let Some(access) = status.anchor.clone() else {
-            return self.do_without_anchor(&mut record, status).await.map(|verdict| ledger.hasten(verdict));
+            return self
+                .do_without_anchor(&mut record, status)
+                .await
+                .map(|conclusion| findings.hasten(conclusion));
         };
-        self.read_control_plane(&mut ledger).await?;
+        self.read_control_plane(&mut findings).await?;
         let chain = self.view.chain(&access.identity_ref, self.family.key.namespace());
         let mut brief = self.brief(&record, status, chain.as_ref().ok())?;
         // The label must outlive the Cluster even if AWS is never reached before that.
         record.inventory.release.clone_from(&brief.release);
         record.annotate(self.effects).await?;
-        let tended = self.tend(&mut brief, chain, &access, &mut record, &mut ledger, status).await;
+        let tended = self.tend(&mut brief, chain, &access, &mut record, &mut findings, status).await;
         let reported = std::mem::take(&mut status.roles);
-        status.roles = ledger.statuses(&brief.roster, &self.family, &reported);
-        let in_use = ledger
+        status.roles = findings.statuses(&brief.roster, &self.family, &reported);
+        let in_use = findings
             .outcomes()
             .filter_map(|outcome| if let Outcome::InUse(message) = outcome { Some(message) } else { None });
 
-        if self.phase == Phase::Teardown && tended.is_ok() && ledger.outcomes().all(Outcome::is_final) {
-            let verdict = self.finish(&mut record, status).await?;
+        if self.phase == Phase::Teardown && tended.is_ok() && findings.outcomes().all(Outcome::is_final) {
+            let conclusion = self.finish(&mut record, status).await?;
             in_use.for_each(|message| self.pass.warn("RoleInUse", message));
-            return Ok(verdict);
+            return Ok(conclusion);
         }
         in_use.for_each(|message| self.pass.notice("RoleInUse", message));
         brief.roster.notices.iter().for_each(|(reason, message)| self.pass.notice(reason, message));
         let released = if self.phase == Phase::Teardown {
             Ok(())
         } else {
-            self.release_idle(&brief, &record, &ledger, status).await
+            self.release_idle(&brief, &record, &findings, status).await
         };
         let standing = tended.and(released).and(brief.refusal.clone().map_or(Ok(()), Err));
-        match (ledger.verdict(standing)?, self.family.anchor()) {
-            (verdict, Err(cause)) if self.phase == Phase::Live => {
-                Ok(self.no_anchor(cause).recheck_within(verdict.recheck))
+        match (findings.conclusion(standing)?, self.family.anchor()) {
+            (conclusion, Err(cause)) if self.phase == Phase::Live => {
+                Ok(self.no_anchor(cause).recheck_within(conclusion.recheck))
             }
-            (verdict, _) if verdict.progress == Progress::Ready && self.phase == Phase::Teardown => {
-                Ok(Verdict::new(Progress::Waiting, "TearingDown", "Some roles cannot be let go yet")
-                    .recheck_within(verdict.recheck))
+            (conclusion, _) if conclusion.progress == Progress::Ready && self.phase == Phase::Teardown => {
+                Ok(Conclusion::new(Progress::Waiting, "TearingDown", "Some roles cannot be let go yet")
+                    .recheck_within(conclusion.recheck))
             }
-            (verdict, _) => Ok(verdict),
+            (conclusion, _) => Ok(conclusion),
         }
     }
 
     /// Roles derived from half of a cluster's objects would be narrowed or deleted.
-    fn await_restore(&self, record: &Record) -> Option<Verdict> {
+    fn await_restore(&self, record: &Record) -> Option<Conclusion> {
         let left = record
             .inventory
             .restoring(&self.iam.metadata, self.now)
@@ -84,14 +86,14 @@ impl Visit<'_> {
         let missing = recorded.find(|id| !self.members().any(|member| member.to_string() == **id))?;
         let message =
             format!("This ClusterIAM was restored or moved, and waits up to 10 minutes for {missing}");
-        Some(Verdict::new(Progress::Short, "Restoring", message).recheck_within(left))
+        Some(Conclusion::new(Progress::Short, "Restoring", message).recheck_within(left))
     }
 
     async fn do_without_anchor(
         &self,
         record: &mut Record,
         status: &mut ClusterIamStatus,
-    ) -> Result<Verdict, Error> {
+    ) -> Result<Conclusion, Error> {
         self.release_stranded().await?;
         if self.phase != Phase::Teardown {
             return Ok(self.no_anchor(self.family.anchor().err().unwrap_or(NoAnchor::None)));
@@ -103,30 +105,30 @@ impl Visit<'_> {
         self.finish(record, status).await
     }
 
-    fn no_anchor(&self, cause: NoAnchor) -> Verdict {
+    fn no_anchor(&self, cause: NoAnchor) -> Conclusion {
         let message = match cause {
             NoAnchor::None => "The Cluster has no AWSCluster or AWSManagedControlPlane",
             NoAnchor::Several => {
                 "Several AWSClusters or AWSManagedControlPlanes name the Cluster, and it refers to none"
             }
         };
-        Verdict::new(Progress::Short, "AnchorNotFound", message)
+        Conclusion::new(Progress::Short, "AnchorNotFound", message)
     }
 
-    async fn read_control_plane(&mut self, ledger: &mut Ledger) -> Result<(), Error> {
+    async fn read_control_plane(&mut self, findings: &mut Findings) -> Result<(), Error> {
         let is_needed = self.iam.spec.profile == ProfileName::Standard
             && self.phase == Phase::Live
             && self.family.eks().is_none();
         let Some(cluster) = self.family.cluster.clone().filter(|_| is_needed) else { return Ok(()) };
-        let Some(reference) = cluster.control_plane.as_ref().filter(|to| is_object_name(&to.name)) else {
+        let Some(reference) = cluster.control_plane.as_ref().filter(|to| is_dns_subdomain(&to.name)) else {
             return Ok(());
         };
         // A new machine is the sign that the control plane has a new template.
         self.view.members(&[Kind::Machine], &Index::ControlPlaneOf(&cluster.key));
         let Some(control_plane) = self.context.live.control_plane(cluster.key.namespace(), reference).await?
         else {
-            let age = Duration::try_from(self.now.duration_since(cluster.created)).unwrap_or_default();
-            ledger.recheck_within(age.max(Duration::from_secs(1)));
+            let age = time::between(cluster.created, self.now);
+            findings.recheck_within(age.max(Duration::from_secs(1)));
             return Ok(());
         };
         let template = control_plane.machine_template();

@@ -17,11 +17,7 @@ use super::{
     tags::{Claimant, Tags, owner_tags},
     wanted::Wanted,
 };
-use crate::{
-    api::ServiceAccount,
-    capi::identity::Rails,
-    names::{Account, Name},
-};
+use crate::{api::ServiceAccount, capi::identity::Rails, names::Name, roles::account::Account};
 
 /// What holds for all of a cluster's roles.
 pub struct Setting<'a> {

@@ -1,19 +1,23 @@
 //! ClusterAddon: a workload cluster's add-ons.
 
-mod inputs;
-mod job;
+mod observe;
 mod rest;
 mod run;
 mod take_over;
+mod visit;
 mod waits;
 
 use std::sync::Arc;
 
-use job::Job;
 use kube::ResourceExt;
-use reconcile_core::{Applied, Connector, Error, Key, Pass, PlannedChange, Reconciler};
+use reconcile_core::{Applied, Connector, Error, Key, Pass, PlannedChange, Reconciler, again_within};
+use visit::Visit;
 
-use super::{Context, applier::Applier, journal::Journal, supply, upkeep::Checks};
+use super::{
+    Context,
+    applier::{Applier, upkeep::Checks},
+    planned, supply,
+};
 use crate::{
     api::{
         ADDON_FINALIZER, AddonStatus, ClusterAddon, Policy,
@@ -53,21 +57,15 @@ impl Reconciler for Addons {
         status: &mut AddonStatus,
         pass: &Pass,
     ) -> Result<Applied, Error> {
-        let period = self.context.resync_period;
-        Ok(self
-            .tend(addon, status, &Journal::real(pass))
-            .await
-            .map_err(|error| error.retry_within(period))?
-            .recheck_within(period))
+        again_within(self.tend(addon, status, pass).await, self.context.resync_period)
     }
 
     async fn plan(&self, addon: &ClusterAddon, pass: &Pass) -> Result<Vec<PlannedChange>, Error> {
-        let journal = Journal::planned(pass);
         let result = match addon.metadata.deletion_timestamp {
             Some(_) => Ok(()),
-            None => self.tend(addon, &mut addon.status.clone().unwrap_or_default(), &journal).await.map(drop),
+            None => self.tend(addon, &mut addon.status.clone().unwrap_or_default(), pass).await.map(drop),
         };
-        journal.into_plan(result)
+        Ok(planned(pass, result))
     }
 
     fn forget(&self, key: &Key) {
@@ -85,9 +83,9 @@ impl Addons {
         &self,
         addon: &ClusterAddon,
         status: &mut AddonStatus,
-        journal: &Journal<'_>,
+        pass: &Pass,
     ) -> Result<Applied, Error> {
-        let (context, pass, key) = (&*self.context, journal.pass, Key::of(addon));
+        let (context, key) = (&*self.context, Key::of(addon));
         let cluster_key =
             Key::new(key.namespace(), addon.spec.cluster_ref.name.as_deref().unwrap_or_default());
         // A hook can announce a class before the cache has it, so the cache only says where to look.
@@ -130,7 +128,7 @@ impl Addons {
         };
         let workload = match note(&mut status.common, conditions::CLUSTER_READY, workload) {
             Ok(workload) => workload,
-            Err(error) if journal.is_plan() || status.ready => return Err(error),
+            Err(error) if pass.is_plan() || status.ready => return Err(error),
             // Every new cluster starts so.
             Err(error) => {
                 return Ok(Applied::waiting("ControlPlaneNotReady", error.message())
@@ -155,13 +153,13 @@ impl Addons {
         let inputs = context.inputs(addon, object, &workload.identity).await?;
         let applier = Applier {
             server: &workload.server,
-            journal,
+            pass,
             policy: &policy,
             namespace: Charts::NAMESPACE,
             key: &workload.identity,
             secrets: &inputs.secrets,
         };
-        let job = Job {
+        let visit = Visit {
             context,
             checks: &self.checks,
             key,
@@ -174,6 +172,6 @@ impl Addons {
             applier: &applier,
             status,
         };
-        Box::pin(job.work()).await
+        Box::pin(visit.work()).await
     }
 }

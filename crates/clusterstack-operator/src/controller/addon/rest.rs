@@ -2,18 +2,18 @@
 
 use reconcile_core::{Applied, Error};
 
-use super::job::{Job, Rendered};
+use super::visit::{Rendered, Visit};
 use crate::{
     api::{
         DriftMode,
         conditions::{self, succeed},
     },
-    controller::upkeep::Findings,
+    controller::applier::upkeep::Findings,
     objects::inventory,
     server::UNREACHABLE,
 };
 
-impl Job<'_> {
+impl Visit<'_> {
     pub async fn rest(&mut self) -> Result<Applied, Error> {
         (self.status.target, self.status.hook, self.status.stages) = (None, None, Vec::new());
         self.follow_values().await?;
@@ -92,7 +92,7 @@ impl Job<'_> {
                 .await
             {
                 Err(error) if error.reason() == UNREACHABLE => return Err(error),
-                Err(error) => self.applier.journal.pass.warn("DriftNotCorrected", error.message()),
+                Err(error) => self.applier.pass.warn("DriftNotCorrected", error.message()),
                 Ok(()) => {}
             }
         }

@@ -3,22 +3,22 @@
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use reconcile_core::{Applied, Error};
 
-use super::job::{Job, Rendered, Renders};
+use super::visit::{Rendered, Renders, Visit};
 use crate::{
     api::{
         Hook, Id, Phase, Resource, StageStatus,
         conditions::{self, fail, note},
     },
     controller::supply::Obtained,
-    layout::stages::{Action, Stage},
     objects::{Manifest, inventory},
+    stages::{Action, Stage},
 };
 
 pub fn renders(chart: &Rendered, id: &Id) -> bool {
     chart.manifests.iter().any(|manifest| manifest.id.matches(id))
 }
 
-impl Job<'_> {
+impl Visit<'_> {
     /// Returns what the run waits for, or nothing once it is through.
     pub async fn run(&mut self, hook: Hook, previous: Option<&Obtained>) -> Result<Option<Applied>, Error> {
         let list = self.stages.of(hook);
@@ -58,7 +58,7 @@ impl Job<'_> {
         self.status.inputs.get_or_insert_default().cluster.clear();
         self.checks.note(&self.key, self.applier.policy);
         self.status.common.remove(conditions::DRIFTED);
-        self.applier.journal.record(self.status).await?;
+        self.applier.pass.record(self.status).await?;
         Ok(None)
     }
 
@@ -138,7 +138,7 @@ impl Job<'_> {
 
     pub async fn apply_chart(&mut self, stage: &str, chart: &Rendered) -> Result<(), Error> {
         inventory::enter_all(&mut self.status.resources, &chart.manifests, stage);
-        self.applier.journal.record(self.status).await?;
+        self.applier.pass.record(self.status).await?;
         let applied = self.applier.apply(&mut self.status.resources, &chart.manifests, stage).await;
         applied.map_err(|error| fail(&mut self.status.common, conditions::APPLIED, error))
     }
@@ -162,7 +162,7 @@ impl Job<'_> {
     }
 
     async fn delete_chart(&mut self, stage: &str, chart: &Rendered) -> Result<(), Error> {
-        self.applier.journal.record(self.status).await?;
+        self.applier.pass.record(self.status).await?;
         let rendered =
             chart.manifests.iter().rev().map(|manifest| (manifest.id.clone(), manifest.version.clone()));
         let listed = self

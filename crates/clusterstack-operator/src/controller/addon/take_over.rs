@@ -3,15 +3,15 @@
 use reconcile_core::Error;
 use serde_json::json;
 
-use super::job::Job;
+use super::visit::Visit;
 use crate::{
     api::{FIRST_RUN, Hook, Inputs, Phase, conditions},
     controller::supply::Obtained,
-    names::ReleaseName,
+    releases::names::ReleaseName,
     server::UNREACHABLE,
 };
 
-impl Job<'_> {
+impl Visit<'_> {
     /// Rebuilds the inventory, and writes to none of its objects.
     pub async fn take_over(&mut self, previous: Option<&Obtained>) -> Result<(), Error> {
         let mut inputs = Inputs { cluster: self.inputs.digest.clone(), ..Inputs::default() };
@@ -34,7 +34,7 @@ impl Job<'_> {
                 "Release {} cannot be rendered, so the upgrade prunes only what the status lists",
                 self.spec.cluster_stack
             );
-            self.applier.journal.pass.warn("InventoryIncomplete", message);
+            self.applier.pass.warn("InventoryIncomplete", message);
         }
         // The predecessor had no values for one cluster. A backup, which has no status, had them applied.
         let lacks_own_values =
@@ -61,7 +61,7 @@ impl Job<'_> {
         let undone = self.status.stages.drain(..).filter(|stage| !is_current && stage.phase != Phase::Done);
         inputs.values.extend(undone.map(|stage| (stage.name, String::new())));
         self.status.inputs = Some(inputs);
-        if !self.applier.journal.is_plan() {
+        if !self.applier.pass.is_plan() {
             self.checks.note(&self.key, self.applier.policy);
         }
         Ok(())

@@ -3,19 +3,18 @@
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
-use reconcile_core::{Applied, Error};
+use reconcile_core::{Applied, Error, time};
 
 use super::{
-    job::{Job, Renders},
     run::renders,
+    visit::{Renders, Visit},
 };
 use crate::{
     api::{Id, Resource, conditions},
     controller::applier::Failures,
-    expression,
-    layout::stages::{Stage, Wait},
     objects::{health, inventory, split_api_version},
     server::UNREACHABLE,
+    stages::{Stage, Wait, expression},
 };
 
 const QUICK_POLL: Duration = Duration::from_secs(2);
@@ -26,7 +25,7 @@ pub struct Obstacle {
     message: String,
 }
 
-impl Job<'_> {
+impl Visit<'_> {
     /// `when` is Pre or Post. A plan takes every wait to end.
     pub async fn condition(
         &mut self,
@@ -34,7 +33,7 @@ impl Job<'_> {
         wait: Option<&Wait>,
         when: &str,
     ) -> Result<Option<Obstacle>, Error> {
-        let Some(wait) = wait.filter(|_| !self.applier.journal.is_plan()) else { return Ok(None) };
+        let Some(wait) = wait.filter(|_| !self.applier.pass.is_plan()) else { return Ok(None) };
         let Err(cause) = self.evaluate(wait).await? else {
             conditions::succeed(&mut self.status.common, conditions::EVALUATED);
             return Ok(None);
@@ -84,7 +83,7 @@ impl Job<'_> {
             .enumerate()
             .filter(|(position, stage)| gates_all || (*position == index && stage.wait_for_healthy))
             .collect();
-        if self.applier.journal.is_plan() {
+        if self.applier.pass.is_plan() {
             return Ok(None);
         }
         // What is about to be pruned need not be healthy.
@@ -133,9 +132,7 @@ impl Job<'_> {
     pub fn hold(&mut self, index: usize, Obstacle { reason, message }: Obstacle) -> Result<Applied, Error> {
         self.status.common.set(conditions::APPLIED, false, "ObjectsApplyingOngoing", &message);
         let since = self.status.stages.get(index).and_then(|stage| stage.since.as_ref());
-        let waited = since
-            .and_then(|since| Duration::try_from(Timestamp::now().duration_since(since.0)).ok())
-            .unwrap_or_default();
+        let waited = since.map(|since| time::between(since.0, Timestamp::now())).unwrap_or_default();
         let (poll, timeout) = ((waited / 4).clamp(QUICK_POLL, SLOW_POLL), self.applier.policy.timeout);
         if waited > timeout {
             return Err(Error::stalled(

@@ -8,15 +8,17 @@ use std::{
 };
 
 use kube::ResourceExt;
-use reconcile_core::{Applied, Cleaned, Error, Key, Pass, PlannedChange, Reconciler};
+use reconcile_core::{Applied, Cleaned, Error, Key, Pass, PlannedChange, Reconciler, again_within};
 
 use super::{
     Context,
-    applier::{APPLY_FAILED, Applier},
+    applier::{
+        APPLY_FAILED, Applier,
+        upkeep::{Checks, Findings},
+    },
     caches::stacks_of,
-    journal::Journal,
+    planned,
     supply::{self, Obtained},
-    upkeep::{Checks, Findings},
 };
 use crate::{
     api::{
@@ -24,8 +26,8 @@ use crate::{
         conditions::{self, note},
     },
     capi::{Class, PAUSED},
-    names::{ReleaseName, plain_kubernetes},
     objects::{Manifest, inventory, is_labelled, secrets::Secrets},
+    releases::names::{ReleaseName, plain_kubernetes},
     source::UNVERIFIED,
 };
 
@@ -50,12 +52,7 @@ impl Reconciler for Releases {
         status: &mut ReleaseStatus,
         pass: &Pass,
     ) -> Result<Applied, Error> {
-        let period = self.context.resync_period;
-        Ok(self
-            .install(release, status, &Journal::real(pass))
-            .await
-            .map_err(|error| error.retry_within(period))?
-            .recheck_within(period))
+        again_within(self.install(release, status, pass).await, self.context.resync_period)
     }
 
     async fn cleanup(
@@ -64,16 +61,16 @@ impl Reconciler for Releases {
         status: &mut ReleaseStatus,
         pass: &Pass,
     ) -> Result<Cleaned, Error> {
-        self.uninstall(release, status, &Journal::real(pass)).await
+        self.uninstall(release, status, pass).await
     }
 
     async fn plan(&self, release: &ClusterStackRelease, pass: &Pass) -> Result<Vec<PlannedChange>, Error> {
-        let (journal, mut status) = (Journal::planned(pass), release.status.clone().unwrap_or_default());
+        let mut status = release.status.clone().unwrap_or_default();
         let result = match release.metadata.deletion_timestamp {
-            Some(_) => self.uninstall(release, &mut status, &journal).await.map(drop),
-            None => self.install(release, &mut status, &journal).await.map(drop),
+            Some(_) => self.uninstall(release, &mut status, pass).await.map(drop),
+            None => self.install(release, &mut status, pass).await.map(drop),
         };
-        journal.into_plan(result)
+        Ok(planned(pass, result))
     }
 
     fn forget(&self, key: &Key) {
@@ -148,16 +145,15 @@ impl Releases {
         &self,
         release: &ClusterStackRelease,
         status: &mut ReleaseStatus,
-        journal: &Journal<'_>,
+        pass: &Pass,
     ) -> Result<Applied, Error> {
         let (key, context) = (Key::of(release), &self.context);
         let stack = stacks_of(release).into_iter().next();
-        let policy = Policy::new(&[stack
-            .and_then(|stack| journal.pass.get(&context.caches.policies, &stack))
-            .as_deref()])?;
+        let policy =
+            Policy::new(&[stack.and_then(|stack| pass.get(&context.caches.policies, &stack)).as_deref()])?;
         let applier = Applier {
             server: &context.home,
-            journal,
+            pass,
             policy: &policy,
             namespace: key.namespace(),
             key: "",
@@ -165,10 +161,10 @@ impl Releases {
         };
         // First, so that the provider's object goes with a release that is never downloaded.
         let provider = match &release.spec.provider_ref {
-            Some(reference) => context.await_provider(journal, release, reference).await,
+            Some(reference) => context.await_provider(pass, release, reference).await,
             None => Ok(()),
         };
-        let obtained = self.obtain(release, status, journal.pass).await;
+        let obtained = self.obtain(release, status, pass).await;
         let obtained = match supply::report(&mut status.common, obtained) {
             Ok(obtained) => obtained,
             Err(error)
@@ -247,7 +243,7 @@ impl Releases {
         let due: Vec<_> = manifests.iter().filter(is_due).cloned().collect();
         if !due.is_empty() {
             inventory::enter_all(&mut status.resources, &due, "");
-            applier.journal.record(status).await?;
+            applier.pass.record(status).await?;
             applier.apply(&mut status.resources, &due, "").await?;
         }
         if is_taken_over || due.len() == manifests.len() {

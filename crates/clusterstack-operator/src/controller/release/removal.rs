@@ -1,12 +1,12 @@
 //! Deleting a release, with what it alone has applied.
 
-use reconcile_core::{Cleaned, Error, Key};
+use reconcile_core::{Cleaned, Error, Key, Pass};
 
 use super::{Releases, is_inherited};
 use crate::{
     api::{ClusterStackRelease, DeletionPolicy, Id, Policy, ReleaseStatus},
     capi,
-    controller::{applier::Applier, caches::named, journal::Journal},
+    controller::{applier::Applier, users::named},
     objects::{is_labelled, secrets::Secrets},
 };
 
@@ -15,9 +15,9 @@ impl Releases {
         &self,
         release: &ClusterStackRelease,
         status: &mut ReleaseStatus,
-        journal: &Journal<'_>,
+        pass: &Pass,
     ) -> Result<Cleaned, Error> {
-        let (key, pass, context) = (Key::of(release), journal.pass, &self.context);
+        let (key, context) = (Key::of(release), &self.context);
         let is_used = |key: &Key| !pass.group(&context.caches.clusters, &key.to_string()).is_empty();
         // The cache wakes the pass, and a fresh list decides.
         is_used(&key);
@@ -27,13 +27,13 @@ impl Releases {
                 .recheck_within(context.resync_period));
         }
         if release.spec.supply.deletion_policy == DeletionPolicy::Orphan {
-            context.disown_provider(journal, release).await?;
+            context.disown_provider(pass, release).await?;
             return Ok(Cleaned::gone());
         }
         let policy = Policy::new(&[])?;
         let applier = Applier {
             server: &context.home,
-            journal,
+            pass,
             policy: &policy,
             namespace: key.namespace(),
             key: "",

@@ -8,13 +8,16 @@ use kube::{
     Resource, ResourceExt,
     api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions},
 };
-use reconcile_core::{Applied, Error, Key, Pass, PlannedChange, Reconciler};
+use reconcile_core::{
+    Applied, Error, Key, Pass, PlannedChange, Reconciler, again_within,
+    metadata::{is_same_owner, with_owner},
+};
 use serde_json::json;
 
 use super::{
     Context,
     caches::{ReleaseView, STACK},
-    journal::Journal,
+    planned,
     provider::reference_for,
 };
 use crate::{
@@ -22,11 +25,13 @@ use crate::{
         ClusterStack, ClusterStackRelease, ClusterStackReleaseSpec, Id, StackStatus,
         conditions::{self, note},
     },
-    capi::{self, PAUSED, is_same_owner, with_owner},
-    names::{ReleaseName, Version},
+    capi::{self, PAUSED},
+    releases::{
+        names::{ReleaseName, Version},
+        subscription::{Owned, Subscription, surplus},
+    },
     server::{failure, optional},
     source::{LOCAL_POLL, UNUSABLE},
-    subscription::{Owned, Subscription, surplus},
 };
 
 const WRITE_FAILED: &str = "FailedToCreateOrUpdate";
@@ -35,7 +40,7 @@ pub struct Stacks(pub Arc<Context>);
 
 struct Visit<'a> {
     context: &'a Context,
-    journal: &'a Journal<'a>,
+    pass: &'a Pass,
     stack: &'a ClusterStack,
     key: Key,
 }
@@ -52,21 +57,20 @@ impl Reconciler for Stacks {
         status: &mut StackStatus,
         pass: &Pass,
     ) -> Result<Applied, Error> {
-        let visit = Visit { context: &self.0, journal: &Journal::real(pass), stack, key: Key::of(stack) };
+        let visit = Visit { context: &self.0, pass, stack, key: Key::of(stack) };
         let period = if self.0.sources.is_local() && stack.spec.auto_subscribe {
             LOCAL_POLL
         } else {
             self.0.resync_period
         };
-        Ok(visit.run(status).await.map_err(|error| error.retry_within(period))?.recheck_within(period))
+        again_within(visit.run(status).await, period)
     }
 
     async fn plan(&self, stack: &ClusterStack, pass: &Pass) -> Result<Vec<PlannedChange>, Error> {
-        let journal = Journal::planned(pass);
-        let result = Visit { context: &self.0, journal: &journal, stack, key: Key::of(stack) }
+        let result = Visit { context: &self.0, pass, stack, key: Key::of(stack) }
             .run(&mut StackStatus::default())
             .await;
-        journal.into_plan(result)
+        Ok(planned(pass, result))
     }
 }
 
@@ -80,7 +84,7 @@ impl Visit<'_> {
             Subscription::new(&self.stack.spec).map_err(|fault| Error::stalled("InvalidSpec", fault))?;
         let published = self.list(status).await;
         let wanted = subscription.wanted(published.as_deref().unwrap_or_default());
-        let mut owned = self.journal.pass.group(&self.context.caches.releases, &self.key.to_string());
+        let mut owned = self.pass.group(&self.context.caches.releases, &self.key.to_string());
         owned.retain(|(_, release)| release.name.stem == subscription.stem);
         let standing: Vec<_> = owned.iter().map(|(key, release)| self.standing(key, release)).collect();
         let surplus = if published.is_ok() { surplus(&wanted, &standing) } else { Vec::new() };
@@ -92,7 +96,7 @@ impl Visit<'_> {
         for name in kept.iter().map(|version| subscription.stem.at((*version).clone())) {
             let made = match self.stack.spec.provider_ref.as_ref().filter(|_| !self.stack.spec.no_provider) {
                 Some(template) => {
-                    self.context.make_provider_object(self.journal, self.stack, template, &name).await
+                    self.context.make_provider_object(self.pass, self.stack, template, &name).await
                 }
                 None => Ok(()),
             };
@@ -125,7 +129,7 @@ impl Visit<'_> {
             if !self.stack.spec.auto_subscribe {
                 return Ok(Arc::default());
             }
-            self.journal.pass.outside(self.context.store.list(&source)).await
+            self.pass.outside(self.context.store.list(&source)).await
         };
         let listing: Result<_, Error> = listing.await;
         let refusal = listing.as_ref().err().filter(|error| error.reason() == UNUSABLE);
@@ -138,7 +142,7 @@ impl Visit<'_> {
     }
 
     fn standing(&self, key: &Key, release: &ReleaseView) -> Owned {
-        let (pass, caches) = (self.journal.pass, &self.context.caches);
+        let (pass, caches) = (self.pass, &self.context.caches);
         // An add-on does not say in which namespace its class was, so it is taken to be its Cluster's class's.
         let is_here = |addon: &super::caches::AddonView| {
             let class =
@@ -177,7 +181,7 @@ impl Visit<'_> {
         let is_ours_to_set =
             |release: &ReleaseView| release.stacks.first() == Some(&self.key) && !release.is_paused;
         for (key, release) in
-            owned.iter().filter(|(_, release)| is_ours_to_set(release) && !self.journal.is_plan())
+            owned.iter().filter(|(_, release)| is_ours_to_set(release) && !self.pass.is_plan())
         {
             if let Some(labels) = self.context.scope_labels.patch(self.stack.labels(), &release.labels) {
                 let patch = Patch::Merge(json!({"metadata": {"uid": release.uid, "labels": labels}}));
@@ -202,12 +206,14 @@ impl Visit<'_> {
         };
         let (api, owner) =
             (self.context.api::<ClusterStackRelease>(&key), stack.owner_ref(&()).unwrap_or_default());
-        let Some(present) = self.journal.pass.get(&self.context.caches.releases, &key) else {
+        let Some(present) = self.pass.get(&self.context.caches.releases, &key) else {
             let mut release = ClusterStackRelease::new(key.name(), spec);
             *release.labels_mut() = self.context.inherited(stack.labels());
             release.annotations_mut().insert(STACK.into(), self.key.name().into());
             release.owner_references_mut().push(owner);
-            if !may_create || self.journal.lists("create", format!("ClusterStackRelease {key}"), "") {
+            if !may_create
+                || self.pass.lists(|| PlannedChange::new("create", format!("ClusterStackRelease {key}"), ""))
+            {
                 return Ok(());
             }
             return match api.create(&PostParams::default(), &release).await {
@@ -237,13 +243,15 @@ impl Visit<'_> {
         if is_outdated {
             // What is unset is written as null, which removes it.
             patch["spec"] = json!(spec);
-            self.journal.lists(
-                "update",
-                format!("ClusterStackRelease {key}"),
-                "its source, verification, deletion policy or provider",
-            );
+            self.pass.lists(|| {
+                PlannedChange::new(
+                    "update",
+                    format!("ClusterStackRelease {key}"),
+                    "its source, verification, deletion policy or provider",
+                )
+            });
         }
-        if !self.journal.is_plan() {
+        if !self.pass.is_plan() {
             optional(api.patch(key.name(), &PatchParams::default(), &Patch::Merge(patch)).await)?;
         }
         Ok(())
@@ -260,7 +268,7 @@ impl Visit<'_> {
             doomed.iter().filter(|(key, _)| users.iter().all(|cluster| cluster.class.release() != *key))
         {
             let api = self.context.api::<ClusterStackRelease>(key);
-            if release.stacks.len() > 1 && !self.journal.is_plan() {
+            if release.stacks.len() > 1 && !self.pass.is_plan() {
                 let others: Vec<_> =
                     release.owners.iter().filter(|owner| !is_same_owner(owner, &us)).collect();
                 let patch =
@@ -268,11 +276,13 @@ impl Visit<'_> {
                 optional(api.patch(key.name(), &PatchParams::default(), &patch).await)?;
             } else if release.stacks.len() == 1
                 && !self.is_class_paused(&release.name).await?
-                && !self.journal.lists(
-                    "delete",
-                    format!("ClusterStackRelease {key}"),
-                    "nothing wants or uses it",
-                )
+                && !self.pass.lists(|| {
+                    PlannedChange::new(
+                        "delete",
+                        format!("ClusterStackRelease {key}"),
+                        "nothing wants or uses it",
+                    )
+                })
             {
                 let this_one = Preconditions { uid: Some(release.uid.clone()), resource_version: None };
                 optional(api.delete(key.name(), &DeleteParams::default().preconditions(this_one)).await)?;

@@ -11,8 +11,7 @@ use crate::{
         conditions::{self, note},
     },
     controller::caches::ReleaseView,
-    names::Version,
-    subscription::Subscription,
+    releases::{names::Version, subscription::Subscription},
 };
 
 impl Visit<'_> {
@@ -24,8 +23,7 @@ impl Visit<'_> {
         status: &mut StackStatus,
     ) -> Applied {
         let view = |version: &Version| {
-            self.journal
-                .pass
+            self.pass
                 .get(&self.context.caches.releases, &self.release_key(&subscription.stem.at(version.clone())))
         };
         let releases: Vec<_> = kept.iter().map(|version| (*version, view(version))).collect();

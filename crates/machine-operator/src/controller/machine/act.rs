@@ -1,4 +1,4 @@
-//! Carries out the ledger's actions.
+//! Carries out the ledger's changes.
 
 use std::{
     collections::VecDeque,
@@ -25,7 +25,7 @@ use crate::{
         PARALLEL_WRITES,
         guest_writes::{GuestWriter, Promise, Written, unless_overtaken},
     },
-    slots::{self, Action, Cause, Notice, Reservation},
+    slots::{self, Cause, Change, Notice, Reservation},
 };
 
 /// A long list of writes must not hold up the next step of a hand-over.
@@ -34,41 +34,41 @@ const TIME_FOR_WRITES: Duration = Duration::from_millis(500);
 /// Returns whether it is done for now; otherwise there is more to do at once.
 pub(super) async fn carry_out(
     seen: &Observed<'_>,
-    mut actions: Vec<Action>,
+    mut changes: Vec<Change>,
     is_handing_over: bool,
     memory: &mut Memory,
 ) -> Result<bool, Error> {
     // Adopting for a Machine that has just been deleted would hand the pods to the garbage collector.
-    if actions.iter().any(|action| matches!(action, Action::Adopt(_))) && !seen.is_current().await? {
+    if changes.iter().any(|change| matches!(change, Change::Adopt(_))) && !seen.is_current().await? {
         return Ok(true);
     }
     let mut held_back = Vec::new();
     if memory.setbacks.failure().is_some() {
         // Writes that keep failing, perhaps slowly, must starve neither hand-overs nor one another.
-        held_back = actions.split_off(actions.partition_point(|action| action.urgency() == 0));
+        held_back = changes.split_off(changes.partition_point(|change| change.urgency() == 0));
         fastrand::shuffle(&mut held_back);
         if !(is_handing_over && memory.setbacks.was_slow) {
-            actions.append(&mut held_back);
+            changes.append(&mut held_back);
         }
     }
-    let (started, mut untried) = (Instant::now(), VecDeque::from(actions));
+    let (started, mut untried) = (Instant::now(), VecDeque::from(changes));
     let in_time = std::iter::from_fn(|| {
-        untried.pop_front_if(|action| action.urgency() == 0 || started.elapsed() < TIME_FOR_WRITES)
+        untried.pop_front_if(|change| change.urgency() == 0 || started.elapsed() < TIME_FOR_WRITES)
     });
-    let attempt = async |action: Action| (write(seen, &action).await, action);
+    let attempt = async |change: Change| (write(seen, &change).await, change);
     let results: Vec<_> = stream::iter(in_time).map(attempt).buffered(PARALLEL_WRITES).collect().await;
 
     if held_back.is_empty() {
         memory.setbacks.was_slow = started.elapsed() > TIME_FOR_WRITES * 2;
     }
     let (mut failures, mut has_benched) = (Vec::new(), false);
-    for (written, action) in results {
-        let (verb, target, detail) = describe(seen, &action);
+    for (written, change) in results {
+        let (verb, target, detail) = describe(seen, &change);
         let code = match &written {
             Ok(Some(version)) => {
                 tracing::debug!(detail, "{verb} {target}");
                 memory.freshness.wrote(version);
-                memory.setbacks.forgive(&action);
+                memory.setbacks.forgive(&change);
                 continue;
             }
             Ok(None) => Some(409),
@@ -78,12 +78,12 @@ pub(super) async fn carry_out(
         if code.is_none_or(|code| code >= 500) {
             memory.freshness = Freshness::Unknown;
         }
-        let is_reservation = matches!(action, Action::Create { .. } | Action::Adopt(_) | Action::Delete(..));
+        let is_reservation = matches!(change, Change::Create { .. } | Change::Adopt(_) | Change::Delete(..));
         let reason = if is_reservation { "ReservationFailed" } else { "GuestWriteFailed" };
         let error =
             written.err().map(|error| Error::from(error).context(reason, format!("cannot {verb} {target}")));
         // One tenant's pod does not make the Machine unready.
-        match memory.setbacks.strike(&action, code) {
+        match memory.setbacks.strike(&change, code) {
             Benching::No => failures.extend(error.map(|error| Failure { target, error })),
             Benching::Again => has_benched = true,
             Benching::First => {
@@ -94,22 +94,22 @@ pub(super) async fn carry_out(
         }
     }
     let is_done = untried.is_empty() || !failures.is_empty();
-    memory.setbacks.note(failures, untried.iter().chain(&held_back).map(|action| describe(seen, action).1));
+    memory.setbacks.note(failures, untried.iter().chain(&held_back).map(|change| describe(seen, change).1));
     Ok(is_done && !has_benched)
 }
 
-async fn write(seen: &Observed<'_>, action: &Action) -> Written {
-    let writer = |guest| GuestWriter::new(seen.cluster, guest);
-    match action {
-        Action::Promise { guest, index, node } => {
+async fn write(seen: &Observed<'_>, change: &Change) -> Written {
+    let writer = |guest| GuestWriter::new(seen.context, guest);
+    match change {
+        Change::Promise { guest, index, node } => {
             writer(guest).tell(&Notice::Granted(*index, node.clone()), Promise::Made(*index, node)).await
         }
-        Action::Ungate { guest, hostname } => writer(guest).ungate(hostname.as_deref()).await,
-        Action::Withdraw(guest) => writer(guest).tell(&Notice::Revoked, Promise::Withdrawn).await,
-        Action::Annotate { guest, index } => writer(guest).annotate(*index).await,
-        Action::Tell(guest, notice) => writer(guest).tell(notice, Promise::Unchanged).await,
-        Action::Create { type_, index, pinned_to } => create(seen, type_, *index, pinned_to.as_deref()).await,
-        Action::Adopt(reservation) => {
+        Change::Ungate { guest, hostname } => writer(guest).ungate(hostname.as_deref()).await,
+        Change::Withdraw(guest) => writer(guest).tell(&Notice::Revoked, Promise::Withdrawn).await,
+        Change::Annotate { guest, index } => writer(guest).annotate(*index).await,
+        Change::Tell(guest, notice) => writer(guest).tell(notice, Promise::Unchanged).await,
+        Change::Create { type_, index, pinned_to } => create(seen, type_, *index, pinned_to.as_deref()).await,
+        Change::Adopt(reservation) => {
             let life = &reservation.life;
             let patch =
                 json!({"metadata": {"resourceVersion": life.version, "ownerReferences": [seen.owner()]}});
@@ -117,16 +117,16 @@ async fn write(seen: &Observed<'_>, action: &Action) -> Written {
                 reservations(seen).patch(&life.name, &PatchParams::default(), &Patch::Strategic(patch)).await,
             )
         }
-        Action::Delete(reservation, cause) => delete(seen, reservation, *cause).await,
+        Change::Delete(reservation, cause) => delete(seen, reservation, *cause).await,
     }
 }
 
 fn reservations(seen: &Observed<'_>) -> Api<Lean<Pod>> {
-    seen.cluster.pod_api(Some(&seen.cluster.settings.core_namespace))
+    Lean::api(&seen.context.client, &seen.context.settings.core_namespace)
 }
 
 async fn create(seen: &Observed<'_>, type_: &str, index: Index, pinned_to: Option<&str>) -> Written {
-    let (Some(size), settings) = (seen.catalog.size(type_), &seen.cluster.settings) else { return Ok(None) };
+    let (Some(size), settings) = (seen.catalog.size(type_), &seen.context.settings) else { return Ok(None) };
     let mut pod = slots::manifest(&seen.catalog.group, size, index, pinned_to);
     pod["metadata"]["ownerReferences"] = json!([seen.owner()]);
     pod["spec"]["containers"][0]["image"] = settings.reservation_image.as_str().into();
@@ -134,7 +134,7 @@ async fn create(seen: &Observed<'_>, type_: &str, index: Index, pinned_to: Optio
         settings.reservation_pull_secrets.iter().map(|name| json!({"name": name})).collect();
     let pod: DynamicObject = serde_json::from_value(pod).map_err(kube::Error::SerdeError)?;
     let api = Api::namespaced_with(
-        seen.cluster.client.clone(),
+        seen.context.client.clone(),
         &settings.core_namespace,
         &ApiResource::erase::<Pod>(&()),
     );

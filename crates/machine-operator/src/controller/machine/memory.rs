@@ -13,8 +13,7 @@ use reconcile_core::Error;
 use super::{Observed, POLL, setbacks::Setbacks};
 use crate::{
     api::{Slot, SlotState, keys},
-    cluster,
-    metrics::Metrics,
+    controller::{caches, metrics::Metrics},
     slots::{Tracked, View},
 };
 
@@ -85,9 +84,9 @@ impl Freshness {
 
     /// The group's pods; `None` if the pass should wait for a watch to catch up.
     pub async fn pods(&mut self, seen: &Observed<'_>) -> Result<Option<Vec<Arc<Tracked>>>, Error> {
-        let (cache, group) = (&seen.cluster.pods, &seen.catalog.group);
+        let (cache, group) = (&seen.context.pods, &seen.catalog.group);
         // Read in any case, since that is what brings the pass back.
-        let cached = cluster::values(seen.pass.group(cache, group));
+        let cached = caches::values(seen.pass.group(cache, group));
         match *self {
             Self::Current => return Ok(Some(cached)),
             Self::Behind { version, .. } if cache.has_reached(&version.to_string()) => {
@@ -101,11 +100,11 @@ impl Freshness {
             return Ok(None);
         }
         let (live, version) = seen
-            .cluster
+            .context
             .list_pods(ListParams::default().limit(200).labels(&format!("{}={group}", keys::GROUP)))
             .await?;
         let live: Vec<_> = live.into_iter().map(Arc::new).collect();
-        if versions(&live) == versions(&cluster::values(cache.group(group))) {
+        if versions(&live) == versions(&caches::values(cache.group(group))) {
             *self = Self::Current;
         } else if let Some(version) = version.and_then(|version| version.parse().ok()) {
             *self = Self::Behind { version, written_at: None };

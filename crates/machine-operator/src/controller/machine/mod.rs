@@ -14,12 +14,11 @@ use kube::ResourceExt;
 use memory::Memory;
 use observe::Observed;
 use parking_lot::Mutex;
-use reconcile_core::{Applied, Error, Key, Pass, PlannedChange, Reconciler};
+use reconcile_core::{Applied, Error, Key, Pass, PlannedChange, Reconciler, again_within};
 
-use super::again_within;
 use crate::{
     api::{Availability, Machine, MachineStatus},
-    cluster::Cluster,
+    controller::Context,
     slots::{self, Decision, View},
 };
 
@@ -30,13 +29,13 @@ const POLL: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
 
 pub struct Machines {
-    cluster: Arc<Cluster>,
+    context: Arc<Context>,
     memories: Mutex<HashMap<Key, Memory>>,
 }
 
 impl Machines {
-    pub fn new(cluster: Arc<Cluster>) -> Self {
-        Self { cluster, memories: Mutex::default() }
+    pub fn new(context: Arc<Context>) -> Self {
+        Self { context, memories: Mutex::default() }
     }
 
     async fn serve(
@@ -64,16 +63,16 @@ impl Machines {
         let mut view = seen.view(&pods, &[], &mut memory.unready_since);
         view.benched = memory.setbacks.benched(&view);
 
-        let Decision { ledger, actions, due } = slots::decide(&view, &status.slots);
+        let Decision { ledger, changes, due } = slots::decide(&view, &status.slots);
         let is_recording = ledger != status.slots && pass.status_wait().is_zero();
-        memory.time_hand_overs(&self.cluster.metrics, &view, &status.slots, &ledger);
+        memory.time_hand_overs(&self.context.metrics, &view, &status.slots, &ledger);
         status.slots = ledger;
         report(seen, &view, status);
 
         // A pass either writes the ledger or acts on the stored one, so neither rests on a view
         // that the other has outdated.
         let is_handing_over = status.slots.iter().any(|slot| view.is_handing_over(slot));
-        let is_unfinished = is_recording || !act::carry_out(seen, actions, is_handing_over, memory).await?;
+        let is_unfinished = is_recording || !act::carry_out(seen, changes, is_handing_over, memory).await?;
         let result = match (memory.setbacks.failure(), seen.obstacle(&view)) {
             (Some(failure), _) => Err(failure.clone().retry_within(LONGEST_RETRY)),
             (None, Some(obstacle)) => Err(obstacle),
@@ -99,7 +98,7 @@ fn report(seen: &Observed<'_>, view: &View, status: &mut MachineStatus) {
         Some((reason, message)) => status.common.set(CAPACITY_RESERVED, false, reason, &message),
         None => status.common.set(CAPACITY_RESERVED, true, "SlotsPlaced", "Every slot has its capacity"),
     }
-    seen.cluster.metrics.show(&seen.catalog, status);
+    seen.context.metrics.show(&seen.catalog, status);
 }
 
 impl Reconciler for Machines {
@@ -117,28 +116,25 @@ impl Reconciler for Machines {
         // A pass that is abandoned leaves no memory, and the next one reads everything afresh.
         let remembered = self.memories.lock().remove(&key);
         // That cache has every older Machine once it has this one.
-        if pass.get(&self.cluster.catalogs, &key).is_none() {
+        if pass.get(&self.context.catalogs, &key).is_none() {
             return Ok(Applied::deferred(POLL));
         }
-        let seen = Observed::of(&self.cluster, machine, pass).inspect_err(|_| self.forget(&key))?;
-        if status.common.observed_generation().is_none() {
-            let message = "The installed CRD cannot store the ledger; apply the output of `crds`";
-            return Err(Error::stalled("CRDOutdated", message).retry_after(POLL * 5));
-        }
+        let seen = Observed::of(&self.context, machine, pass).inspect_err(|_| self.forget(&key))?;
+        status.common.require_own_crd().map_err(|error| error.retry_after(POLL * 5))?;
         let identity = (machine.uid(), seen.catalog.group.clone());
         let mut memory =
             remembered.filter(|memory| memory.identity == identity).unwrap_or_else(|| Memory::new(identity));
         let result = self.serve(&seen, status, &mut memory).await;
         self.memories.lock().insert(key, memory);
-        again_within(result, self.cluster.settings.resync())
+        again_within(result, self.context.settings.resync())
     }
 
     async fn plan(&self, machine: &Machine, pass: &Pass) -> Result<Vec<PlannedChange>, Error> {
-        plan::changes(Observed::of(&self.cluster, machine, pass)?).await
+        plan::changes(Observed::of(&self.context, machine, pass)?).await
     }
 
     fn forget(&self, key: &Key) {
         self.memories.lock().remove(key);
-        self.cluster.metrics.forget(key.name());
+        self.context.metrics.forget(key.name());
     }
 }

@@ -11,7 +11,7 @@ use reconcile_core::{Error, Key, Pass};
 
 use crate::{
     api::{Machine, Mode},
-    cluster::{self, Cluster},
+    controller::{Context, caches},
     nodes::{self, Members, Nodes, Pool},
     sizes::{Catalog, Size, stronger_rival},
     slots::{Host, Offer, Role, Tracked, View},
@@ -19,7 +19,7 @@ use crate::{
 
 /// A Machine that is to be served, and its surroundings.
 pub(super) struct Observed<'a> {
-    pub cluster: &'a Cluster,
+    pub context: &'a Context,
     pub pass: &'a Pass,
     pub machine: &'a Machine,
     pub catalog: Catalog,
@@ -31,12 +31,12 @@ pub(super) struct Observed<'a> {
 }
 
 impl<'a> Observed<'a> {
-    pub fn of(cluster: &'a Cluster, machine: &'a Machine, pass: &'a Pass) -> Result<Self, Error> {
+    pub fn of(context: &'a Context, machine: &'a Machine, pass: &'a Pass) -> Result<Self, Error> {
         let catalog = Catalog::read(machine);
         if !catalog.is_usable {
             return Err(Error::stalled("InvalidSpec", catalog.obstacles().unwrap_or_default()));
         }
-        if let Some(clash) = stronger_rival(&catalog, &cluster.rivals(&catalog, Some(pass))) {
+        if let Some(clash) = stronger_rival(&catalog, &context.rivals(&catalog, Some(pass))) {
             return Err(Error::stalled(
                 "Conflict",
                 format!("This Machine is not served, because {clash}; delete one of the two"),
@@ -45,16 +45,15 @@ impl<'a> Observed<'a> {
         let members = if catalog.selectors.is_empty() {
             nodes::members(&catalog, &Nodes::new(), &[], &[])
         } else {
-            let (catalogs, pools) = (pass.list(&cluster.catalogs), pass.list(&cluster.pools));
-            let candidates = cluster::by_name(cluster::values(pass.list(&cluster.nodes)));
-            nodes::members(&catalog, &candidates, &cluster::values(catalogs), &cluster::pools(pools))
+            let (catalogs, pools) = (pass.list(&context.catalogs), pass.list(&context.pools));
+            let candidates = caches::by_name(caches::values(pass.list(&context.nodes)));
+            nodes::members(&catalog, &candidates, &caches::values(catalogs), &caches::pools(pools))
         };
         let listed =
-            members.entries.iter().filter_map(|member| pass.get(&cluster.nodes, &Key::cluster(&member.name)));
-        let nodes =
-            cluster::by_name(listed.chain(cluster::values(pass.group(&cluster.nodes, &catalog.group))));
-        let pools = cluster.pools_around(&catalog.group, &nodes, Some(pass));
-        Ok(Self { cluster, pass, machine, catalog, members, nodes, pools })
+            members.entries.iter().filter_map(|member| pass.get(&context.nodes, &Key::cluster(&member.name)));
+        let nodes = caches::by_name(listed.chain(caches::values(pass.group(&context.nodes, &catalog.group))));
+        let pools = context.pools_around(&catalog.group, &nodes, Some(pass));
+        Ok(Self { context, pass, machine, catalog, members, nodes, pools })
     }
 
     pub fn uid(&self) -> &str {
@@ -69,7 +68,7 @@ impl<'a> Observed<'a> {
     /// Whether the API server still has the Machine in the version of this pass.
     pub async fn is_current(&self) -> Result<bool, Error> {
         let live =
-            Api::<Machine>::all(self.cluster.client.clone()).get_metadata_opt(&self.catalog.machine).await?;
+            Api::<Machine>::all(self.context.client.clone()).get_metadata_opt(&self.catalog.machine).await?;
         Ok(live.is_some_and(|live| live.metadata.resource_version == self.machine.metadata.resource_version))
     }
 
@@ -80,7 +79,7 @@ impl<'a> Observed<'a> {
         released: &[String],
         unready_since: &mut BTreeMap<String, Timestamp>,
     ) -> View {
-        let Self { cluster, pass, catalog, .. } = self;
+        let Self { context, pass, catalog, .. } = self;
         let mut view = View {
             group: catalog.group.clone(),
             offers: catalog.sizes.iter().map(|size| self.offer(size)).collect(),
@@ -90,20 +89,20 @@ impl<'a> Observed<'a> {
                 .map(|(name, _)| name.clone())
                 .filter(|name| catalog.size(name).is_none())
                 .collect(),
-            preempted: cluster.preemptions(),
+            preempted: context.preemptions(),
             now: Timestamp::now(),
-            hold: SignedDuration::try_from(cluster.settings.slot_hold).unwrap_or(SignedDuration::MAX),
+            hold: SignedDuration::try_from(context.settings.slot_hold).unwrap_or(SignedDuration::MAX),
             ..View::default()
         };
         let mut nodes = self.nodes.clone();
         for pod in pods {
             let life = pod.role.life();
             if let Some(name) = life.node.as_ref().filter(|name| !nodes.contains_key(*name)) {
-                nodes.extend(pass.get(&cluster.nodes, &Key::cluster(name)).map(|node| (name.clone(), node)));
+                nodes.extend(pass.get(&context.nodes, &Key::cluster(name)).map(|node| (name.clone(), node)));
             }
             match &pod.role {
                 Role::Guest(guest) => {
-                    let labels = pass.get(&cluster.tenants, &Key::cluster(&guest.namespace));
+                    let labels = pass.get(&context.tenants, &Key::cluster(&guest.namespace));
                     view.tenants.extend(labels.map(|labels| (guest.namespace.clone(), labels)));
                     view.guests.push(guest.clone());
                 }
@@ -145,7 +144,7 @@ impl<'a> Observed<'a> {
 
     fn offer(&self, size: &Size) -> Offer {
         let lacks =
-            |class: &String| self.pass.get(&self.cluster.priority_classes, &Key::cluster(class)).is_none();
+            |class: &String| self.pass.get(&self.context.priority_classes, &Key::cluster(class)).is_none();
         Offer {
             fingerprint: size.fingerprint(),
             has_nodes: self

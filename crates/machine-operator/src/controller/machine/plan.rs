@@ -3,31 +3,29 @@
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
-
 use reconcile_core::{Error, Key, PlannedChange};
 
 use super::{Observed, pool, take_over};
 use crate::{
-    cluster,
-    controller::{guest_writes::title, pool::planned},
+    controller::{caches, guest_writes::title, pool::planned},
     nodes::{Pool, survey},
     sizes::pool_name,
-    slots::{self, Action, Cause, Notice},
+    slots::{self, Cause, Change, Notice},
 };
 
 pub(super) async fn changes(mut seen: Observed<'_>) -> Result<Vec<PlannedChange>, Error> {
-    let mut changes = of_pool(&mut seen);
-    let seen @ Observed { cluster, catalog, pass, .. } = &seen;
+    let mut listed = of_pool(&mut seen);
+    let seen @ Observed { context, catalog, pass, .. } = &seen;
     let leftovers = take_over::leftovers(seen).await?;
     let released: Vec<_> = leftovers.iter().map(|leftover| leftover.uid.clone()).collect();
     // As if nodes that are not ready had stayed so for the hold.
     let mut unready_since = seen.nodes.keys().map(|name| (name.clone(), Timestamp::UNIX_EPOCH)).collect();
-    let view = seen.view(&cluster::values(cluster.pods.group(&catalog.group)), &released, &mut unready_since);
+    let view = seen.view(&caches::values(context.pods.group(&catalog.group)), &released, &mut unready_since);
     seen.obstacle(&view).into_iter().for_each(|obstacle| pass.foresee(obstacle));
 
     for leftover in leftovers.iter().filter(|leftover| !leftover.is_deleted) {
-        let target = format!("{} {}/{}", leftover.kind, cluster.settings.core_namespace, leftover.name);
-        changes.push(PlannedChange::new(
+        let target = format!("{} {}/{}", leftover.kind, context.settings.core_namespace, leftover.name);
+        listed.push(PlannedChange::new(
             "delete",
             target,
             if leftover.leaves_pods { "its pods keep running" } else { "" },
@@ -36,38 +34,38 @@ pub(super) async fn changes(mut seen: Observed<'_>) -> Result<Vec<PlannedChange>
     // As if the ledger had been written.
     let stored = seen.machine.status.as_ref().map_or(&[][..], |status| &status.slots);
     let ledger = slots::decide(&view, stored).ledger;
-    for action in
-        slots::decide(&view, &ledger).actions.into_iter().chain(slots::later_replacements(&view, &ledger))
+    for change in
+        slots::decide(&view, &ledger).changes.into_iter().chain(slots::later_replacements(&view, &ledger))
     {
         // A grant's later steps wait for its first, but the plan should show what they delete.
-        let displaced = match &action {
-            Action::Tell(..) => continue,
-            Action::Promise { guest, index, .. } => view.reservations.get(&(guest.type_.clone(), *index)),
+        let displaced = match &change {
+            Change::Tell(..) => continue,
+            Change::Promise { guest, index, .. } => view.reservations.get(&(guest.type_.clone(), *index)),
             _ => None,
         };
-        for action in
-            [action].into_iter().chain(displaced.map(|pod| Action::Delete(pod.clone(), Cause::HandOver)))
+        for change in
+            [change].into_iter().chain(displaced.map(|pod| Change::Delete(pod.clone(), Cause::HandOver)))
         {
-            let (verb, target, detail) = describe(seen, &action);
-            changes.push(PlannedChange::new(verb, target, detail));
+            let (verb, target, detail) = describe(seen, &change);
+            listed.push(PlannedChange::new(verb, target, detail));
         }
     }
-    Ok(changes)
+    Ok(listed)
 }
 
 /// The pool, and the marks that will follow from it. `seen` is left with its nodes so marked.
 fn of_pool(seen: &mut Observed<'_>) -> Vec<PlannedChange> {
     let name = pool_name(&seen.catalog.group);
     let target = |name: &str| format!("MachineNodePool {name}");
-    let mut changes: Vec<_> =
+    let mut listed: Vec<_> =
         pool::outgrown(seen).iter().map(|name| PlannedChange::new("delete", target(name), "")).collect();
-    match pool::change(seen, seen.cluster.pools.get(&Key::cluster(&name)).as_deref()) {
+    match pool::change(seen, seen.context.pools.get(&Key::cluster(&name)).as_deref()) {
         Ok(None) => {}
-        Ok(Some(pool::Change::Create)) => changes.push(PlannedChange::new("create", target(&name), "")),
-        Ok(Some(pool::Change::Update)) => changes.push(PlannedChange::new("update", target(&name), "")),
+        Ok(Some(pool::Change::Create)) => listed.push(PlannedChange::new("create", target(&name), "")),
+        Ok(Some(pool::Change::Update)) => listed.push(PlannedChange::new("update", target(&name), "")),
         Err(obstacle) => {
             seen.pass.foresee(obstacle);
-            return changes;
+            return listed;
         }
     }
     let pool = Pool {
@@ -78,32 +76,32 @@ fn of_pool(seen: &mut Observed<'_>) -> Vec<PlannedChange> {
     };
     let survey = survey(&pool, &seen.nodes, &seen.pools);
     survey.obstacle().into_iter().for_each(|obstacle| seen.pass.foresee(obstacle));
-    changes.extend(planned(&survey));
+    listed.extend(planned(&survey));
     seen.nodes.extend(
         survey.remarks.iter().map(|(node, _, remark)| (node.name.clone(), Arc::new(remark.applied_to(node)))),
     );
-    changes
+    listed
 }
 
 /// A verb, its target and a detail.
-pub(super) fn describe(seen: &Observed<'_>, action: &Action) -> (&'static str, String, String) {
-    let reservation = |name: &str| format!("Pod {}/{name}", seen.cluster.settings.core_namespace);
-    match action {
-        Action::Promise { guest, index, node } => {
+pub(super) fn describe(seen: &Observed<'_>, change: &Change) -> (&'static str, String, String) {
+    let reservation = |name: &str| format!("Pod {}/{name}", seen.context.settings.core_namespace);
+    match change {
+        Change::Promise { guest, index, node } => {
             ("grant", title(guest), format!("slot {index} on node {node}"))
         }
-        Action::Ungate { guest, .. } => ("ungate", title(guest), String::new()),
-        Action::Withdraw(guest) => ("revoke", title(guest), Notice::Revoked.message()),
-        Action::Annotate { guest, index } => {
+        Change::Ungate { guest, .. } => ("ungate", title(guest), String::new()),
+        Change::Withdraw(guest) => ("revoke", title(guest), Notice::Revoked.message()),
+        Change::Annotate { guest, index } => {
             ("annotate", title(guest), format!("it keeps running, in slot {index}"))
         }
-        Action::Tell(guest, notice) => ("inform", title(guest), notice.message()),
-        Action::Create { type_, index, pinned_to } => {
+        Change::Tell(guest, notice) => ("inform", title(guest), notice.message()),
+        Change::Create { type_, index, pinned_to } => {
             let detail = pinned_to.as_ref().map(|node| format!("on node {node}")).unwrap_or_default();
             ("create", reservation(&slots::name_of(&seen.catalog.group, type_, *index)), detail)
         }
-        Action::Adopt(pod) => ("adopt", reservation(&pod.life.name), String::new()),
-        Action::Delete(pod, cause) => {
+        Change::Adopt(pod) => ("adopt", reservation(&pod.life.name), String::new()),
+        Change::Delete(pod, cause) => {
             let why = match cause {
                 Cause::HandOver => "its guest has come",
                 Cause::Surplus => "no slot needs it",

@@ -10,7 +10,7 @@ use serde_json::json;
 use super::Observed;
 use crate::{
     api::{Labels, MachineNodePool, MachineNodePoolSpec, TypeRef, keys},
-    cluster::{self, Index, PoolRecord},
+    controller::caches::{self, Index, PoolRecord},
     sizes::pool_name,
 };
 
@@ -54,7 +54,7 @@ pub(super) fn change(seen: &Observed<'_>, present: Option<&PoolRecord>) -> Resul
 
 /// Pools of the Machine's from when it had another group.
 pub(super) fn outgrown(seen: &Observed<'_>) -> Vec<String> {
-    let own = cluster::pools(Index::Owner(seen.uid()).find(&seen.cluster.pools, Some(seen.pass)));
+    let own = caches::pools(Index::Owner(seen.uid()).find(&seen.context.pools, Some(seen.pass)));
     own.iter()
         .filter(|pool| !pool.is_deleted)
         .map(|pool| pool.name.clone())
@@ -65,14 +65,14 @@ pub(super) fn outgrown(seen: &Observed<'_>) -> Vec<String> {
 /// Brings the pool in line, and says how the Machine stands as far as its nodes go.
 pub(super) async fn keep(seen: &Observed<'_>) -> Result<Applied, Error> {
     let (api, name) =
-        (Api::<MachineNodePool>::all(seen.cluster.client.clone()), pool_name(&seen.catalog.group));
+        (Api::<MachineNodePool>::all(seen.context.client.clone()), pool_name(&seen.catalog.group));
     let failed = |error: kube::Error| {
         Error::from(error).context("PoolWriteFailed", format!("keeping the MachineNodePool {name}"))
     };
     for outgrown in outgrown(seen) {
         api.delete_opt(&outgrown, &DeleteParams::default()).await.map_err(failed)?;
     }
-    let mut cached = seen.pass.get(&seen.cluster.pools, &Key::cluster(&name));
+    let mut cached = seen.pass.get(&seen.context.pools, &Key::cluster(&name));
     if change(seen, cached.as_deref())?.is_some() {
         cached = None;
         let live = api.get_opt(&name).await.map_err(failed)?;

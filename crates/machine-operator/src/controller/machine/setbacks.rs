@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use k8s_openapi::jiff::Timestamp;
 use reconcile_core::Error;
 
-use crate::slots::{Action, View};
+use crate::slots::{Change, View};
 
 /// Steps of its hand-over that may fail before a guest is benched, unless one is refused outright.
 const STRIKES: usize = 5;
@@ -50,11 +50,11 @@ impl Setbacks {
     }
 
     /// Counts a failed write against its guest. `code` is `None` if there was no answer.
-    pub fn strike(&mut self, action: &Action, code: Option<u16>) -> Benching {
+    pub fn strike(&mut self, change: &Change, code: Option<u16>) -> Benching {
         let is_refused = matches!(code, Some(400 | 403 | 413 | 422));
-        let life = match action {
-            Action::Promise { guest, .. } | Action::Ungate { guest, .. } => &guest.life,
-            Action::Tell(guest, _) | Action::Annotate { guest, .. } if is_refused => &guest.life,
+        let life = match change {
+            Change::Promise { guest, .. } | Change::Ungate { guest, .. } => &guest.life,
+            Change::Tell(guest, _) | Change::Annotate { guest, .. } if is_refused => &guest.life,
             _ => return Benching::No,
         };
         let strikes = self.strikes.entry(life.uid.clone()).or_default();
@@ -69,8 +69,8 @@ impl Setbacks {
         self.benched.insert(life.uid.clone(), Timestamp::now()).map_or(Benching::First, |_| Benching::Again)
     }
 
-    pub fn forgive(&mut self, action: &Action) {
-        if let Action::Promise { guest, .. } | Action::Ungate { guest, .. } = action {
+    pub fn forgive(&mut self, change: &Change) {
+        if let Change::Promise { guest, .. } | Change::Ungate { guest, .. } = change {
             self.strikes.remove(&guest.life.uid);
         }
     }
@@ -95,18 +95,18 @@ mod tests {
 
     #[test]
     fn a_guest_is_benched_for_a_refusal_or_five_failures_in_a_row() {
-        let ungate = |version| Action::Ungate { guest: at_version(version), hostname: None };
+        let ungate = |version| Change::Ungate { guest: at_version(version), hostname: None };
         let mut setbacks = Setbacks::default();
-        let mut fails = |action: Action, code| setbacks.strike(&action, code);
+        let mut fails = |change: Change, code| setbacks.strike(&change, code);
         assert!((0..9).all(|_| fails(ungate(0), Some(409)) == Benching::No));
         assert!(
-            (0..9).all(|_| fails(Action::Tell(at_version(0), Notice::NoFreeSlot), Some(500)) == Benching::No)
+            (0..9).all(|_| fails(Change::Tell(at_version(0), Notice::NoFreeSlot), Some(500)) == Benching::No)
         );
-        assert_eq!(fails(Action::Withdraw(at_version(0)), Some(403)), Benching::No);
+        assert_eq!(fails(Change::Withdraw(at_version(0)), Some(403)), Benching::No);
         let verdicts = [(1, Some(409)), (1, Some(500)), (1, None), (2, Some(409)), (3, Some(409))]
             .map(|(version, code)| fails(ungate(version), code));
         assert_eq!(verdicts, [Benching::No, Benching::No, Benching::No, Benching::First, Benching::No]);
-        assert_eq!(fails(Action::Annotate { guest: at_version(3), index: 0 }, Some(422)), Benching::Again);
+        assert_eq!(fails(Change::Annotate { guest: at_version(3), index: 0 }, Some(422)), Benching::Again);
         for _ in 0..9 {
             assert_eq!(setbacks.strike(&ungate(0), None), Benching::No);
             setbacks.forgive(&ungate(0));

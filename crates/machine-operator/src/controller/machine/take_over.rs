@@ -5,7 +5,7 @@ use kube::{
     Api, ResourceExt,
     api::{ApiResource, DeleteParams, DynamicObject, ListParams, Preconditions, PropagationPolicy},
 };
-use reconcile_core::Error;
+use reconcile_core::{Error, metadata};
 
 use super::{
     Observed,
@@ -33,16 +33,15 @@ pub(super) async fn leftovers(seen: &Observed<'_>) -> Result<Vec<Leftover>, Erro
     ));
     for resource in [ApiResource::erase::<StatefulSet>(&()), ApiResource::erase::<Service>(&())] {
         let api = Api::<DynamicObject>::namespaced_with(
-            seen.cluster.client.clone(),
-            &seen.cluster.settings.core_namespace,
+            seen.context.client.clone(),
+            &seen.context.settings.core_namespace,
             &resource,
         );
         for object in api.list_metadata(&params).await.map_err(failed)? {
             let Some(type_) = object.labels().get(keys::TYPE) else { continue };
             // A restored one has no owner.
-            let mut controllers =
-                object.owner_references().iter().filter(|owner| owner.controller == Some(true));
-            if object.name_any() == stem(group, type_) && controllers.all(|owner| owner.uid == seen.uid()) {
+            let is_ours = metadata::controller(&object.metadata).is_none_or(|owner| owner.uid == seen.uid());
+            if object.name_any() == stem(group, type_) && is_ours {
                 found.push(Leftover {
                     api: api.clone(),
                     name: object.name_any(),
@@ -63,7 +62,7 @@ fn failed(error: kube::Error) -> Error {
 
 /// Returns whether no StatefulSet still holds pods that are to be adopted.
 pub(super) async fn finish(seen: &Observed<'_>, memory: &mut Memory) -> Result<bool, Error> {
-    let pods = seen.pass.group(&seen.cluster.pods, &seen.catalog.group);
+    let pods = seen.pass.group(&seen.context.pods, &seen.catalog.group);
     let is_held =
         pods.iter().any(|(_, pod)| matches!(&pod.role, Role::Reservation(pod) if pod.is_in_stateful_set));
     if memory.is_taken_over && !is_held {

@@ -3,16 +3,16 @@
 use fastrand::Rng;
 
 use super::world::{Snapshot, World};
-use crate::slots::{Action, decide};
+use crate::slots::{Change, decide};
 
 #[derive(Default)]
 pub struct Operator {
     /// No view is older than this version.
     floor: usize,
     /// The writes of the running pass.
-    pending: Vec<Action>,
+    pending: Vec<Change>,
     /// Sent, but given up on. They may land at any time, or never.
-    abandoned: Vec<(Action, usize)>,
+    abandoned: Vec<(Change, usize)>,
     last_record: usize,
     /// Whether most removals of a gate are held up, which is what endangers the cap.
     pub ungates_late: bool,
@@ -36,12 +36,12 @@ impl Operator {
             self.last_record = world.now;
             world.record(decision.ledger);
         } else {
-            for action in &decision.actions {
-                if let Action::Promise { guest, .. } | Action::Ungate { guest, .. } = action {
-                    assert!(world.has_on_record(guest), "{action:?} is ahead of the ledger");
+            for change in &decision.changes {
+                if let Change::Promise { guest, .. } | Change::Ungate { guest, .. } = change {
+                    assert!(world.has_on_record(guest), "{change:?} is ahead of the ledger");
                 }
             }
-            self.pending = decision.actions;
+            self.pending = decision.changes;
         }
     }
 
@@ -49,16 +49,16 @@ impl Operator {
         // No request outlives the API server's own deadline.
         self.abandoned.retain(|(_, sent)| world.now < sent + World::HOLD * 2);
         if !self.abandoned.is_empty() && (promptly || rng.u8(..if self.ungates_late { 12 } else { 6 }) == 0) {
-            let (action, _) = self.abandoned.swap_remove(rng.usize(..self.abandoned.len()));
-            world.write(&action);
+            let (change, _) = self.abandoned.swap_remove(rng.usize(..self.abandoned.len()));
+            world.write(&change);
         }
         while !self.pending.is_empty() {
-            let action = self.pending.swap_remove(rng.usize(..self.pending.len()));
-            let odds = if self.ungates_late && matches!(action, Action::Ungate { .. }) { 7 } else { 1 };
+            let change = self.pending.swap_remove(rng.usize(..self.pending.len()));
+            let odds = if self.ungates_late && matches!(change, Change::Ungate { .. }) { 7 } else { 1 };
             if !promptly && rng.u8(..8) < odds {
-                self.abandoned.push((action, world.now));
+                self.abandoned.push((change, world.now));
                 self.floor = world.version;
-            } else if world.write(&action) {
+            } else if world.write(&change) {
                 self.floor = world.version;
             }
             if !promptly && rng.bool() {
@@ -69,7 +69,7 @@ impl Operator {
 
     /// Its successor lists afresh.
     pub fn crash(&mut self, world: &World) {
-        self.abandoned.extend(self.pending.drain(..).map(|action| (action, world.now)));
+        self.abandoned.extend(self.pending.drain(..).map(|change| (change, world.now)));
         self.floor = world.version;
     }
 }

@@ -11,7 +11,7 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use crate::{
     api::Slot,
     slots::{
-        Action, Cause, Guest, Life, Reservation, Role, Tracked, View,
+        Cause, Change, Guest, Life, Reservation, Role, Tracked, View,
         guard::Vacancy,
         name_of,
         pods::Gate,
@@ -179,7 +179,7 @@ impl World {
     }
 
     /// As the API server would, preconditions included. Returns whether anything changed.
-    pub fn write(&mut self, action: &Action) -> bool {
+    pub fn write(&mut self, change: &Change) -> bool {
         let before = self.version;
         let mut patch = |seen: &Guest, change: &dyn Fn(&mut Guest)| {
             if let Some(Pod::Guest(guest)) = self.pods.get(&seen.life.name)
@@ -190,16 +190,16 @@ impl World {
                 self.store(&seen.life.name, Some(Pod::Guest(guest)));
             }
         };
-        match action {
-            Action::Promise { guest, index, node } => patch(guest, &|guest| {
+        match change {
+            Change::Promise { guest, index, node } => patch(guest, &|guest| {
                 (guest.slot, guest.nominated) = (Some(index.to_string()), Some(node.clone()))
             }),
-            Action::Withdraw(guest) => patch(guest, &|guest| (guest.slot, guest.nominated) = (None, None)),
-            Action::Annotate { guest, index } => patch(guest, &|guest| guest.slot = Some(index.to_string())),
-            Action::Tell(guest, notice) => {
+            Change::Withdraw(guest) => patch(guest, &|guest| (guest.slot, guest.nominated) = (None, None)),
+            Change::Annotate { guest, index } => patch(guest, &|guest| guest.slot = Some(index.to_string())),
+            Change::Tell(guest, notice) => {
                 patch(guest, &|guest| guest.told = Some((notice.reason().into(), notice.message())))
             }
-            Action::Ungate { guest, hostname } => {
+            Change::Ungate { guest, hostname } => {
                 patch(guest, &|guest| guest.gate = Gate::Open);
                 if self.version != before {
                     self.ungatings += 1;
@@ -215,7 +215,7 @@ impl World {
                     assert!(self.ungated() <= cap, "{} guests on {cap} slots", self.ungated());
                 }
             }
-            Action::Create { index, pinned_to, .. } => {
+            Change::Create { index, pinned_to, .. } => {
                 let name = name_of(GROUP, TYPE, *index);
                 let reservation = Reservation {
                     life: Life { name: name.clone(), uid: self.version.to_string(), ..Life::default() },
@@ -231,7 +231,7 @@ impl World {
                     self.store(&name, Some(Pod::Reservation(reservation)));
                 }
             }
-            Action::Delete(seen, cause) => {
+            Change::Delete(seen, cause) => {
                 if let Some(pod) =
                     self.pods.get(&seen.life.name).filter(|pod| pod.life().uid == seen.life.uid)
                 {
@@ -239,7 +239,7 @@ impl World {
                     self.delete(&seen.life.name, *cause == Cause::Stranded);
                 }
             }
-            Action::Adopt(_) => panic!("every reservation has its owner"),
+            Change::Adopt(_) => panic!("every reservation has its owner"),
         }
         self.version != before
     }

@@ -4,24 +4,24 @@ use super::*;
 fn a_slot_goes_round_one_step_at_a_time_and_the_ledger_goes_first() {
     let mut scene = Scene::with_slots_on(&["a"]);
     scene.add(gated("g"));
-    assert_eq!(scene.actions(), NOTHING);
+    assert_eq!(scene.changes(), NOTHING);
     assert_eq!(scene.step(), ["0 HandingOver a g"]);
-    assert_eq!(scene.actions(), ["promise g 0 a"]);
+    assert_eq!(scene.changes(), ["promise g 0 a"]);
     scene.guest("g").slot = Some("0".into());
-    assert_eq!(scene.actions(), ["delete 0 HandOver"]);
+    assert_eq!(scene.changes(), ["delete 0 HandOver"]);
     scene.reservation(0).life.deadline = Some(at(1001));
-    assert_eq!(scene.actions(), NOTHING);
+    assert_eq!(scene.changes(), NOTHING);
     scene.remove_reservation(0);
-    assert_eq!(scene.actions(), ["ungate g"]);
+    assert_eq!(scene.changes(), ["ungate g"]);
     *scene.guest("g") = Guest { slot: Some("0".into()), ..running("g", "b") };
     assert_eq!(scene.step(), ["0 Used b g"]);
 
     scene.view.guests.clear();
     scene.wait(5);
-    assert_eq!(scene.actions(), NOTHING);
+    assert_eq!(scene.changes(), NOTHING);
     assert_eq!((scene.step(), &scene.ledger[0].since), (vec!["0 Refilling b".into()], &Time(at(1005))));
     assert_eq!(
-        (scene.actions(), decide(&scene.view, &scene.ledger).due),
+        (scene.changes(), decide(&scene.view, &scene.ledger).due),
         (vec!["create 0 b".into()], Some(at(1065)))
     );
     scene.reserve(0, Some("b"));
@@ -43,7 +43,7 @@ fn a_grant_is_withdrawn_before_its_slot_is_freed() {
         let mut scene = Scene::about_to_ungate();
         upset(&mut scene);
         assert_eq!(
-            (scene.step(), scene.actions()),
+            (scene.step(), scene.changes()),
             (vec!["0 HandingOver a g".into()], vec!["withdraw g".into()])
         );
         scene.guest("g").slot = None;
@@ -56,10 +56,10 @@ fn an_ungated_guest_that_cannot_bind_keeps_its_slot_but_not_the_node() {
     let mut scene = Scene::about_to_ungate();
     (scene.guest("g").gate, scene.guest("g").told) = (Gate::Open, Some(("Granted".into(), String::new())));
     scene.wait(HOLD - 1);
-    assert_eq!((scene.step(), scene.actions().len()), (vec!["0 HandingOver a g".into()], 0));
+    assert_eq!((scene.step(), scene.changes().len()), (vec!["0 HandingOver a g".into()], 0));
     scene.wait(1);
     assert_eq!(
-        (scene.step(), scene.actions()),
+        (scene.step(), scene.changes()),
         (vec!["0 HandingOver g".into()], vec!["tell g TimedOut".into()])
     );
 }
@@ -68,13 +68,13 @@ fn an_ungated_guest_that_cannot_bind_keeps_its_slot_but_not_the_node() {
 fn nothing_is_granted_or_ungated_while_a_guest_is_unaccounted_for() {
     let mut scene = Scene::about_to_ungate();
     scene.add(running("inherited", "b"));
-    assert_eq!(scene.actions(), ["withdraw g"]);
+    assert_eq!(scene.changes(), ["withdraw g"]);
 
     let mut scene = Scene::with_slots_on(&["a"]);
     scene.add(Guest { nominated: Some("a".into()), ..gated("stray") });
     scene.add(gated("next"));
     assert_eq!(scene.step(), ["0 Reserved a"]);
-    assert_eq!(scene.actions(), ["withdraw stray", "tell next NextInLine"]);
+    assert_eq!(scene.changes(), ["withdraw stray", "tell next NextInLine"]);
 }
 
 #[test]
@@ -97,7 +97,7 @@ fn a_guest_that_cannot_be_written_to_sits_out_a_hold_and_stops_no_other() {
     scene.view.benched.insert("first".into(), at(1000));
     ["first", "second"].into_iter().for_each(|name| scene.add(gated(name)));
     assert_eq!(
-        (scene.step(), scene.actions()),
+        (scene.step(), scene.changes()),
         (vec!["0 HandingOver a second".into()], vec!["promise second 0 a".into()])
     );
     scene.wait(HOLD);
@@ -112,7 +112,7 @@ fn a_guest_that_cannot_be_written_to_sits_out_a_hold_and_stops_no_other() {
     assert_eq!(scene.step(), ["0 HandingOver a first", "1 HandingOver a second"]);
     scene.guest("second").slot = Some("1".into());
     scene.remove_reservation(1);
-    assert_eq!(scene.actions(), ["withdraw first", "ungate second"]);
+    assert_eq!(scene.changes(), ["withdraw first", "ungate second"]);
 }
 
 #[test]
@@ -124,11 +124,11 @@ fn a_refill_that_could_preempt_never_overlaps_a_hand_over_on_its_node() {
     scene.guest("first").slot = Some("0".into());
     scene.remove_reservation(2);
     assert_eq!(scene.step()[2], "2 Refilling a");
-    assert_eq!(scene.actions(), ["delete 0 HandOver", "tell second NextInLine"]);
+    assert_eq!(scene.changes(), ["delete 0 HandOver", "tell second NextInLine"]);
     scene.remove_reservation(0);
     *scene.guest("first") = Guest { slot: Some("0".into()), ..running("first", "a") };
     assert_eq!(scene.step(), ["0 Used a first", "1 Reserved a", "2 Refilling a"]);
-    assert_eq!(scene.actions()[0], "create 2 a");
+    assert_eq!(scene.changes()[0], "create 2 a");
 }
 
 #[test]
@@ -138,9 +138,9 @@ fn a_guest_is_pinned_only_while_another_vacancy_could_lead_it_astray() {
     scene.step();
     scene.guest("g").slot = Some("0".into());
     scene.remove_reservation(0);
-    assert_eq!(scene.actions(), ["ungate g"]);
+    assert_eq!(scene.changes(), ["ungate g"]);
     scene.remove_reservation(1);
-    assert_eq!(scene.actions(), ["ungate g on a"]);
+    assert_eq!(scene.changes(), ["ungate g on a"]);
 }
 
 #[test]
@@ -153,8 +153,8 @@ fn after_a_decrease_the_surviving_grant_waits_until_the_other_is_withdrawn() {
         scene.remove_reservation(index);
     }
     scene.view.offers[0].size.available = 1;
-    assert_eq!(scene.actions(), ["withdraw second"]);
+    assert_eq!(scene.changes(), ["withdraw second"]);
     scene.guest("second").slot = None;
     assert_eq!(scene.step(), ["0 HandingOver a first"]);
-    assert_eq!(scene.actions()[0], "ungate first");
+    assert_eq!(scene.changes()[0], "ungate first");
 }

@@ -144,24 +144,24 @@ impl Scene {
         self.ledger.iter().map(words).collect()
     }
 
-    fn actions(&self) -> Vec<String> {
-        let words = |action| match action {
-            Action::Promise { guest, index, node } => format!("promise {} {index} {node}", guest.life.name),
-            Action::Ungate { guest, hostname } => format!(
+    fn changes(&self) -> Vec<String> {
+        let words = |change| match change {
+            Change::Promise { guest, index, node } => format!("promise {} {index} {node}", guest.life.name),
+            Change::Ungate { guest, hostname } => format!(
                 "ungate {}{}",
                 guest.life.name,
                 hostname.map(|node| format!(" on {node}")).unwrap_or_default()
             ),
-            Action::Withdraw(guest) => format!("withdraw {}", guest.life.name),
-            Action::Annotate { guest, index } => format!("annotate {} {index}", guest.life.name),
-            Action::Tell(guest, notice) => format!("tell {} {notice:?}", guest.life.name),
-            Action::Create { index, pinned_to, .. } => {
+            Change::Withdraw(guest) => format!("withdraw {}", guest.life.name),
+            Change::Annotate { guest, index } => format!("annotate {} {index}", guest.life.name),
+            Change::Tell(guest, notice) => format!("tell {} {notice:?}", guest.life.name),
+            Change::Create { index, pinned_to, .. } => {
                 format!("create {index} {}", pinned_to.as_deref().unwrap_or("anywhere"))
             }
-            Action::Adopt(pod) => format!("adopt {}", pod.index),
-            Action::Delete(pod, cause) => format!("delete {} {cause:?}", pod.index),
+            Change::Adopt(pod) => format!("adopt {}", pod.index),
+            Change::Delete(pod, cause) => format!("delete {} {cause:?}", pod.index),
         };
-        decide(&self.view, &self.ledger).actions.into_iter().map(words).collect()
+        decide(&self.view, &self.ledger).changes.into_iter().map(words).collect()
     }
 
     /// One slot on `a`, promised to `g`, with its reservation gone.

@@ -12,7 +12,7 @@ fn the_queue_goes_by_priority_then_age_and_a_misfit_blocks_nobody() {
     }
     assert_eq!(scene.step(), ["0 HandingOver a urgent", "1 Reserved a", "2 HandingOver b first"]);
     assert_eq!(
-        scene.actions()[2..],
+        scene.changes()[2..],
         [
             "tell held-back OtherGates",
             "tell misfit NoMatchingNode",
@@ -30,7 +30,7 @@ fn a_namespace_gets_no_more_than_its_first_matching_limit() {
     ["one", "two"].into_iter().for_each(|name| scene.add(gated(name)));
     scene.add(Guest { namespace: "other".into(), created: at(5), ..gated("neighbour") });
     assert_eq!(scene.step(), ["0 HandingOver a one", "1 HandingOver b neighbour", "2 Reserved b"]);
-    assert_eq!(scene.actions()[2..], ["tell two NamespaceLimit(1)"]);
+    assert_eq!(scene.changes()[2..], ["tell two NamespaceLimit(1)"]);
 }
 
 #[test]
@@ -46,7 +46,7 @@ fn after_a_size_shrinks_old_reservations_still_serve_and_old_guests_do_not() {
         });
     }
     assert_eq!(scene.step(), ["0 Refilling a", "1 HandingOver b since"]);
-    assert_eq!(scene.actions()[2], "tell before SizeShrank");
+    assert_eq!(scene.changes()[2], "tell before SizeShrank");
 }
 
 #[test]
@@ -54,5 +54,5 @@ fn only_the_next_guest_of_a_namespace_at_its_limit_waits_for_a_slot() {
     let mut scene = Scene::with_slots_on(&[]);
     scene.view.offers[0].size.namespace_limits = vec![(Selector::default(), 1)];
     ["one", "two"].into_iter().for_each(|name| scene.add(gated(name)));
-    assert_eq!(scene.actions(), ["tell one NoFreeSlot", "tell two NamespaceLimit(1)"]);
+    assert_eq!(scene.changes(), ["tell one NoFreeSlot", "tell two NamespaceLimit(1)"]);
 }

@@ -9,9 +9,9 @@ fn a_lost_ledger_is_rebuilt_before_anything_is_deleted() {
     scene.view.offers[0].size.available = 4;
     scene.add(running("unmarked", "b"));
     scene.add(Guest { slot: Some("7".into()), ..running("marked", "b") });
-    assert_eq!(scene.actions(), NOTHING);
+    assert_eq!(scene.changes(), NOTHING);
     assert_eq!(scene.step(), ["0 Reserved a", "2 Reserved b", "3 Used b unmarked", "7 Used b marked"]);
-    assert_eq!(scene.actions(), ["adopt 0", "delete 1 Surplus", "annotate unmarked 3"]);
+    assert_eq!(scene.changes(), ["adopt 0", "delete 1 Surplus", "annotate unmarked 3"]);
 }
 
 #[test]
@@ -22,12 +22,12 @@ fn a_refill_gives_up_its_node_after_the_hold_or_to_a_preemptor() {
     scene.remove_reservation(1);
     scene.view.preempted.insert(name_of(GROUP, TYPE, 1), at(1000));
     assert_eq!(
-        (scene.step(), scene.actions()),
+        (scene.step(), scene.changes()),
         (vec!["0 Refilling a".into(), "1 Unplaced".into()], vec!["create 1 anywhere".into()])
     );
     scene.wait(HOLD);
     assert_eq!(scene.step()[0], "0 Unplaced");
-    assert_eq!(scene.actions()[0], "delete 0 Misplaced");
+    assert_eq!(scene.changes()[0], "delete 0 Misplaced");
 
     let mut scene = Scene::about_to_ungate();
     *scene.guest("g") = running("g", "a");
@@ -51,16 +51,16 @@ fn a_reservation_on_a_lost_node_stops_counting_then_moves() {
     );
     scene.wait(HOLD);
     assert_eq!(
-        (scene.step()[0].as_str(), scene.actions()),
+        (scene.step()[0].as_str(), scene.changes()),
         ("0 Unplaced", vec!["delete 0 Misplaced".into()])
     );
 
     scene.reservation(0).life.deadline = Some(at(1061));
     scene.guest("g").life.deadline = Some(at(1061));
-    assert_eq!((scene.step()[2].as_str(), scene.actions().len()), ("2 Used a g", 0));
+    assert_eq!((scene.step()[2].as_str(), scene.changes().len()), ("2 Used a g", 0));
     scene.wait(1);
     assert_eq!(scene.step()[2], "2 Unplaced");
-    assert_eq!(scene.actions(), ["delete 0 Stranded", "create 2 anywhere"]);
+    assert_eq!(scene.changes(), ["delete 0 Stranded", "create 2 anywhere"]);
 
     *scene.host("b") = host("b", false);
     assert_eq!(scene.step()[1], "1 Unplaced");
@@ -83,7 +83,7 @@ fn a_decrease_drops_unplaced_slots_then_reserved_ones_and_never_a_guests() {
     assert_eq!(after(0), ["3 Used b g"]);
     scene.view.offers.clear();
     assert_eq!(scene.step(), NOTHING);
-    assert_eq!(scene.actions(), ["delete 0 Surplus", "delete 1 Surplus", "delete 2 Surplus"]);
+    assert_eq!(scene.changes(), ["delete 0 Surplus", "delete 1 Surplus", "delete 2 Surplus"]);
 }
 
 #[test]
@@ -91,14 +91,14 @@ fn a_new_size_replaces_reservations_in_turn_unless_its_class_is_missing() {
     let mut scene = Scene::with_slots_on(&["a", "b"]);
     (scene.view.offers[0].fingerprint, scene.view.offers[0].lacks_class) = ("new".into(), true);
     assert_eq!(
-        (scene.step(), scene.actions().len()),
+        (scene.step(), scene.changes().len()),
         (vec!["0 Reserved a".into(), "1 Reserved b".into()], 0)
     );
     scene.view.offers[0].lacks_class = false;
     scene.view.offers[0].size.reserved = [("cpu".into(), "2".parse().unwrap())].into();
     scene.add(gated("g"));
     assert_eq!(scene.step(), ["0 Refilling a", "1 Reserved b"]);
-    assert_eq!(scene.actions(), ["delete 0 Stale", "tell g NoFreeSlot"]);
+    assert_eq!(scene.changes(), ["delete 0 Stale", "tell g NoFreeSlot"]);
     scene.reservation(0).fingerprint = "new".into();
     assert_eq!(scene.step(), ["0 HandingOver a g", "1 Refilling b"]);
 }
@@ -111,7 +111,7 @@ fn a_shortfall_names_the_type_the_number_and_the_cause() {
     scene.view.taken.insert((TYPE.into(), 2));
     scene.reserve(1, None);
     scene.reservation(1).obstacle = Some("2 Insufficient cpu.".into());
-    assert_eq!((scene.step().len(), scene.actions().len()), (3, 0));
+    assert_eq!((scene.step().len(), scene.changes().len()), (3, 0));
     let message = "small is short of 2 of 3 slots: 2 Insufficient cpu";
     assert_eq!(shortfall(&scene.view, &scene.ledger), Some(("SlotsUnplaced", message.into())));
     scene.view.offers[0].has_nodes = false;
@@ -146,10 +146,10 @@ fn a_reservation_is_read_back_as_it_was_made_and_only_under_its_own_name() {
 fn a_reservation_that_its_kubelet_rejects_is_tried_again_only_after_the_hold() {
     let mut scene = Scene::with_slots_on(&["a"]);
     (scene.reservation(0).is_live, scene.reservation(0).rejected_at) = (false, Some(at(1000)));
-    assert_eq!((scene.step(), scene.actions().len()), (vec!["0 Unplaced".into()], 0));
+    assert_eq!((scene.step(), scene.changes().len()), (vec!["0 Unplaced".into()], 0));
     assert_eq!(decide(&scene.view, &scene.ledger).due, Some(at(1000 + HOLD)));
     scene.wait(HOLD);
-    assert_eq!(scene.actions(), ["delete 0 Ended"]);
+    assert_eq!(scene.changes(), ["delete 0 Ended"]);
 
     // One that had been running is simply lost.
     scene.reserve(0, Some("a"));

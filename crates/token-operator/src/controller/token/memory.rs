@@ -19,7 +19,6 @@ const MOST_FOUND_TOKENS: usize = 2;
 
 #[derive(Default)]
 pub(super) struct Memory {
-    pub uid: String,
     /// Unexpired tokens, oldest first, kept so that they can be revoked.
     pub tokens: Vec<Known>,
     /// Whether the newest has yet to reach the primary Secret.

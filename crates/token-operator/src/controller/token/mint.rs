@@ -9,15 +9,15 @@ use k8s_openapi::jiff::Timestamp;
 use reconcile_core::{Error, Pass, net};
 
 use super::{
-    Tokens,
+    Keeper,
     memory::{Attempt, Failure, Memory},
     observe::Permit,
 };
 use crate::{
-    controller::metrics::{Operation, Setback},
+    controller::metrics::{ErrorReason, Operation},
     github::{INSTALLATION_NOT_FOUND, Installation, Minted, Place, Probe, Server, UNAVAILABLE},
-    policy, time,
-    tokens::{Decision, Found, Issued, Minting, Situation},
+    policy,
+    tokens::{Decision, Found, Issued, Minting, Situation, time},
 };
 
 /// GitHub's replicas can take some seconds to learn of a new token.
@@ -36,7 +36,7 @@ impl Permit {
     }
 }
 
-impl Tokens {
+impl Keeper {
     /// On success the token is in `memory`.
     pub(super) async fn mint(
         &self,
@@ -111,7 +111,7 @@ impl Tokens {
                 }
                 Minting::Settled
             }
-            // Observation knows the owner's installation from now on, and follows policy by itself.
+            // Observing knows the owner's installation from now on, and follows policy by itself.
             Err(error) if error.reason() == policy::DENIED => Minting::Blocked(error),
             Err(error) => {
                 let operation = if matches!(situation.primary.found, Found::Absent) {
@@ -124,7 +124,7 @@ impl Tokens {
                 let retry_in = if error.is_stalled() {
                     intervals.retry
                 } else {
-                    self.metrics.setback(Setback::Transient);
+                    self.metrics.count_error(ErrorReason::Transient);
                     client.server.throttle.pause().unwrap_or_else(|| intervals.backoff(in_a_row, life_left()))
                 };
                 memory.failure = Some(Failure {

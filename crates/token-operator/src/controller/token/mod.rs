@@ -8,57 +8,58 @@ mod publish;
 mod revoke;
 mod sources;
 
-use std::{collections::HashMap, marker::PhantomData, sync::Arc, time::Instant};
+use std::{marker::PhantomData, sync::Arc, time::Instant};
 
 use k8s_openapi::jiff::Timestamp;
 use memory::Memory;
-use observe::Observation;
-use parking_lot::Mutex;
-use reconcile_core::{Applied, Cleaned, Error, Finalizer, Key, Pass, PlannedChange, Reconciler};
+use observe::Observed;
+use reconcile_core::{
+    Applied, Cleaned, Error, Finalizer, Key, Memories, Pass, PlannedChange, Reconciler, again_within,
+};
 use tokio::sync::OwnedMutexGuard;
 
 use super::{
     Context,
-    apps::RECHECK,
-    metrics::{Metrics, Operation, Setback},
+    metrics::{ErrorReason, Metrics, Operation},
+    registry::RECHECK,
 };
 use crate::{
     api::{FINALIZER, Revocation, TokenStatus},
     tokens::{self, Found, Minting, Spec, Subject, TokenKind, decide, report, revocation},
 };
 
-pub struct TokenReconciler<K> {
-    tokens: Tokens,
+pub struct Tokens<K> {
+    keeper: Keeper,
     kind: PhantomData<fn() -> K>,
 }
 
 /// The part that is the same for both kinds.
-struct Tokens {
+struct Keeper {
     context: Arc<Context>,
     metrics: Metrics,
-    memories: Mutex<HashMap<Key, Arc<tokio::sync::Mutex<Memory>>>>,
+    memories: Memories<tokio::sync::Mutex<Memory>>,
 }
 
-impl<K: TokenKind> TokenReconciler<K> {
+impl<K: TokenKind> Tokens<K> {
     pub(super) fn new(context: Arc<Context>) -> Self {
-        let tokens = Tokens {
+        let keeper = Keeper {
             metrics: context.metrics.for_tokens(K::CONTROLLER),
             context,
-            memories: Mutex::default(),
+            memories: Memories::default(),
         };
-        Self { tokens, kind: PhantomData }
+        Self { keeper, kind: PhantomData }
     }
 
     fn revokes_on_delete(&self, object: &K) -> bool {
-        self.spec(object).revocation(self.tokens.context.flags.default_revocation) == Revocation::OnDelete
+        self.spec(object).revocation(self.keeper.context.flags.default_revocation) == Revocation::OnDelete
     }
 
     fn spec<'a>(&self, object: &'a K) -> Spec<'a> {
-        TokenKind::spec(object, &self.tokens.context.namespace)
+        TokenKind::spec(object, &self.keeper.context.namespace)
     }
 }
 
-impl<K: TokenKind> Reconciler for TokenReconciler<K> {
+impl<K: TokenKind> Reconciler for Tokens<K> {
     type Object = K;
     const NAME: &'static str = K::CONTROLLER;
     const FINALIZER: Option<&'static str> = Some(FINALIZER);
@@ -73,39 +74,35 @@ impl<K: TokenKind> Reconciler for TokenReconciler<K> {
     }
 
     async fn apply(&self, object: &K, status: &mut TokenStatus, pass: &Pass) -> Result<Applied, Error> {
-        self.tokens.apply(&self.spec(object), status, pass).await
+        self.keeper.apply(&self.spec(object), status, pass).await
     }
 
     async fn cleanup(&self, object: &K, status: &mut TokenStatus, pass: &Pass) -> Result<Cleaned, Error> {
         if !self.revokes_on_delete(object) {
             return Ok(Cleaned::gone());
         }
-        self.tokens.revoke_all(&self.spec(object), status, pass).await
+        self.keeper.revoke_all(&self.spec(object), status, pass).await
     }
 
     async fn plan(&self, object: &K, pass: &Pass) -> Result<Vec<PlannedChange>, Error> {
         let (spec, status) = (self.spec(object), object.status().cloned().unwrap_or_default());
         match object.meta().deletion_timestamp {
-            None => self.tokens.plan(&spec, &status, pass).await,
+            None => self.keeper.plan(&spec, &status, pass).await,
             Some(_) if self.revokes_on_delete(object) => {
-                self.tokens.plan_deletion(&spec, &status, pass).await
+                self.keeper.plan_deletion(&spec, &status, pass).await
             }
             Some(_) => Ok(Vec::new()),
         }
     }
 
     fn forget(&self, key: &Key) {
-        self.tokens.memories.lock().remove(key);
+        self.keeper.memories.forget(key);
     }
 }
 
-impl Tokens {
+impl Keeper {
     async fn memory(&self, subject: &Subject) -> OwnedMutexGuard<Memory> {
-        let memory = self.memories.lock().entry(subject.key.clone()).or_default().clone();
-        let mut memory = memory.lock_owned().await;
-        if memory.uid != subject.uid {
-            *memory = Memory { uid: subject.uid.clone(), ..Memory::default() };
-        }
+        let mut memory = self.memories.of(&subject.key, &subject.uid).lock_owned().await;
         memory.drop_expired(Timestamp::now());
         memory
     }
@@ -162,15 +159,11 @@ impl Tokens {
         }
 
         situation.now = Timestamp::now();
-        match report(situation, &outcome, status) {
-            Ok(applied) if revoking => Ok(applied.recheck_within(revocation::RETRY)),
-            Err(error) if revoking => Err(error.retry_within(revocation::RETRY)),
-            result => result,
-        }
+        again_within(report(situation, &outcome, status), revoking.then_some(revocation::RETRY))
     }
 
     /// Tells of what was observed, whatever comes of it.
-    fn announce(&self, seen: &Observation, status: &mut TokenStatus, pass: &Pass) {
+    fn announce(&self, seen: &Observed, status: &mut TokenStatus, pass: &Pass) {
         let situation = &seen.situation;
         seen.verdict.record(&mut status.common);
         for complaint in &situation.wanted.intervals.complaints {
@@ -180,7 +173,7 @@ impl Tokens {
             pass.notice(reason, message);
         }
         if situation.targets().any(|target| matches!(target.found, Found::Foreign)) {
-            self.metrics.setback(Setback::Ownership);
+            self.metrics.count_error(ErrorReason::Ownership);
         }
     }
 }

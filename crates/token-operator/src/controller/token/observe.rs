@@ -6,10 +6,10 @@ use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::jiff::Timestamp;
 use reconcile_core::{Error, Key, Pass};
 
-use super::{Memory, Tokens};
+use super::{Keeper, Memory};
 use crate::{
     api::TokenStatus,
-    controller::apps::{APP_NOT_FOUND, RECHECK, ResolvedApp},
+    controller::registry::{APP_NOT_FOUND, RECHECK, ResolvedApp},
     github::{Installation, Probe},
     policy::{Request, Tenant, Verdict},
     tokens::{Found, Leftover, Scope, Situation, Spec, Subject, Target, Wanted},
@@ -17,7 +17,7 @@ use crate::{
 
 const READS_AT_ONCE: usize = 8;
 
-pub(super) struct Observation {
+pub(super) struct Observed {
     pub situation: Situation,
     /// The means to mint, or what withholds them.
     pub permit: Result<Permit, Error>,
@@ -41,7 +41,7 @@ impl Permit {
     }
 }
 
-impl Tokens {
+impl Keeper {
     /// `None` while the App's client is being built.
     pub(super) async fn observe(
         &self,
@@ -50,7 +50,7 @@ impl Tokens {
         memory: &mut Memory,
         was_in_line: bool,
         pass: &Pass,
-    ) -> Result<Option<Observation>, Error> {
+    ) -> Result<Option<Observed>, Error> {
         let flags = &self.context.flags;
         let wanted = Wanted::new(spec, flags.min_refresh_interval.0, flags.default_revocation)?;
         let Some(permit) = self.permit(spec, &wanted, pass).await.transpose() else { return Ok(None) };
@@ -61,7 +61,7 @@ impl Tokens {
         let is_still_absent = was_in_line
             && memory.tokens.is_empty()
             && copies.is_empty()
-            && self.context.cluster.secret_version(&wanted.primary, pass).is_none();
+            && self.context.caches.secret_version(&wanted.primary, pass).is_none();
         let mut situation = Situation {
             primary: if is_still_absent {
                 Target { key: wanted.primary.clone(), found: Found::Absent }
@@ -107,7 +107,7 @@ impl Tokens {
         if permit.is_err() {
             situation.scope = None;
         }
-        Ok(Some(Observation { situation, permit, verdict }))
+        Ok(Some(Observed { situation, permit, verdict }))
     }
 
     async fn permit(&self, spec: &Spec<'_>, wanted: &Wanted, pass: &Pass) -> Result<Option<Permit>, Error> {
@@ -138,14 +138,14 @@ impl Tokens {
                 access: wanted.access.clone(),
             },
             tenant: (spec.app.is_none() && spec.subject.is_tenant())
-                .then(|| self.context.cluster.tenant(spec.subject.key.namespace(), pass)),
+                .then(|| self.context.caches.tenant(spec.subject.key.namespace(), pass)),
             app,
         }))
     }
 
     fn copy_keys(&self, wanted: &Wanted, pass: &Pass) -> Result<BTreeSet<Key>, Error> {
         let Some(selector) = &wanted.selector else { return Ok(BTreeSet::new()) };
-        let namespaces = self.context.cluster.namespaces_matching(selector, pass)?;
+        let namespaces = self.context.caches.namespaces_matching(selector, pass)?;
         let keys = namespaces.iter().map(|namespace| Key::new(namespace.name(), wanted.primary.name()));
         Ok(keys.filter(|key| *key != wanted.primary).collect())
     }
@@ -159,7 +159,7 @@ impl Tokens {
     ) -> Result<Vec<Leftover>, Error> {
         let controlled = self
             .context
-            .cluster
+            .caches
             .secrets_controlled_by(&wanted.subject.uid, pass)
             .into_iter()
             .chain(previous_primary(status));
@@ -185,7 +185,7 @@ impl Tokens {
     }
 
     async fn target(&self, key: Key, subject: &Subject, pass: &Pass) -> Result<Target, Error> {
-        let secret = self.context.cluster.secret(&key, pass).await?;
+        let secret = self.context.caches.secret(&key, pass).await?;
         Ok(Target { key, found: Found::new(secret, subject) })
     }
 }

@@ -2,14 +2,13 @@
 
 use reconcile_core::{Error, Pass, PlannedChange};
 
-use super::{Memory, Tokens, observe::Observation};
+use super::{Keeper, Memory, observe::Observed};
 use crate::{
     api::TokenStatus,
-    time,
-    tokens::{Issued, Spec, WriteKind, decide, revocation::is_retired},
+    tokens::{Issued, Spec, WriteKind, decide, revocation::is_retired, time},
 };
 
-impl Tokens {
+impl Keeper {
     pub(super) async fn plan(
         &self,
         spec: &Spec<'_>,
@@ -17,7 +16,7 @@ impl Tokens {
         pass: &Pass,
     ) -> Result<Vec<PlannedChange>, Error> {
         let seen = self.observe(spec, status, &mut Memory::default(), false, pass).await?;
-        let Observation { situation, permit, .. } =
+        let Observed { situation, permit, .. } =
             seen.ok_or_else(|| Error::transient("AppNotReady", "The App is still being set up"))?;
         let permit = permit?;
         situation.obstacle().map_or(Ok(()), Err)?;

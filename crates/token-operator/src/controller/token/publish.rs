@@ -10,15 +10,15 @@ use kube::{
 };
 use reconcile_core::{Error, Key, Pass};
 
-use super::Tokens;
+use super::Keeper;
 use crate::{
-    controller::metrics::{Operation, Setback},
+    controller::metrics::{ErrorReason, Operation},
     tokens::{Decision, Issued, Minting, Outcome, SECRET_WRITE_FAILED, Write, WriteKind},
 };
 
 const WRITES_AT_ONCE: usize = 8;
 
-impl Tokens {
+impl Keeper {
     /// Checks by dry run that a token, once minted, would have at least one place to go.
     pub(super) async fn rehearse(&self, writes: &[Write], pass: &Pass) -> Result<(), Error> {
         let mut first_failure = None;
@@ -33,7 +33,7 @@ impl Tokens {
 
     async fn dry_run(&self, write: &Write) -> Result<(), kube::Error> {
         let (secrets, params) =
-            (self.context.cluster.api(&write.key), PostParams { dry_run: true, field_manager: None });
+            (self.context.caches.api(&write.key), PostParams { dry_run: true, field_manager: None });
         if write.kind == WriteKind::Update {
             return secrets.replace(write.key.name(), &params, &write.secret).await.map(drop);
         }
@@ -81,7 +81,7 @@ impl Tokens {
 
     async fn write(&self, write: &Write) -> Result<(), kube::Error> {
         let Write { key, kind, secret, .. } = write;
-        let (secrets, params) = (self.context.cluster.api::<Secret>(key), PostParams::default());
+        let (secrets, params) = (self.context.caches.api::<Secret>(key), PostParams::default());
         if *kind == WriteKind::Recreate {
             self.dry_run(write).await?;
             self.delete(key, secret.uid(), secret.resource_version()).await?;
@@ -103,7 +103,7 @@ impl Tokens {
         resource_version: Option<String>,
     ) -> Result<(), kube::Error> {
         let params = DeleteParams::default().preconditions(Preconditions { uid, resource_version });
-        let result = self.context.cluster.api::<Secret>(key).delete_opt(key.name(), &params).await;
+        let result = self.context.caches.api::<Secret>(key).delete_opt(key.name(), &params).await;
         self.metrics.wrote_secret(Operation::Delete, result.is_ok());
         result.map(|_| tracing::info!(secret = %key, "deleted the Secret"))
     }
@@ -115,12 +115,12 @@ impl Tokens {
         token: Option<&Issued>,
         pass: &Pass,
     ) -> Error {
-        self.metrics.setback(if write.kind == WriteKind::Update {
-            Setback::SecretUpdate
+        self.metrics.count_error(if write.kind == WriteKind::Update {
+            ErrorReason::SecretUpdate
         } else {
-            Setback::SecretCreate
+            ErrorReason::SecretCreate
         });
-        self.context.cluster.await_namespace(write.key.namespace(), pass);
+        self.context.caches.await_namespace(write.key.namespace(), pass);
         let doing = format!("Cannot write Secret {}", write.key);
         if let kube::Error::Api(status) = &mut error {
             // An admission webhook may quote what it refuses.

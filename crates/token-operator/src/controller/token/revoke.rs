@@ -4,7 +4,7 @@ use k8s_openapi::jiff::Timestamp;
 use reconcile_core::{Cleaned, Error, Pass};
 
 use super::{
-    Tokens,
+    Keeper,
     memory::{Known, Memory},
     observe::previous_primary,
 };
@@ -18,7 +18,7 @@ use crate::{
 
 const REVOCATION_FAILED: &str = "RevocationFailed";
 
-impl Tokens {
+impl Keeper {
     /// Returns whether some are still to be revoked.
     pub(super) async fn revoke_retired(
         &self,

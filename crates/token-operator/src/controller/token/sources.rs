@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::ByteString;
 use reconcile_core::{Error, Pass};
 
-use super::Tokens;
+use super::Keeper;
 use crate::{
     keys::LocalKey,
     startup::{FILE_NAMES, StartupApp, StartupKey},
@@ -14,7 +14,7 @@ use crate::{
 
 type Data = BTreeMap<String, ByteString>;
 
-impl Tokens {
+impl Keeper {
     pub(super) async fn extras(&self, wanted: &Wanted, pass: &Pass) -> Extras {
         let mut fetched = Vec::new();
         for source in Source::all(wanted).collect::<Vec<_>>() {
@@ -30,17 +30,17 @@ impl Tokens {
     }
 
     async fn fetch(&self, source: &Source, pass: &Pass) -> Fetched {
-        let cluster = &self.context.cluster;
+        let caches = &self.context.caches;
         let mut off_limits = None;
         let data: Result<Option<Data>, _> = match source.kind {
-            SourceKind::ConfigMap => cluster.config_map(&source.key).await.map(|map| {
+            SourceKind::ConfigMap => caches.config_map(&source.key).await.map(|map| {
                 let map = map?;
                 let texts = map.data.into_iter().flatten().map(|(key, text)| (key, ByteString(text.into())));
                 Some(texts.chain(map.binary_data.into_iter().flatten()).collect())
             }),
-            SourceKind::Secret => cluster.secret(&source.key, pass).await.map(|secret| {
+            SourceKind::Secret => caches.secret(&source.key, pass).await.map(|secret| {
                 let secret = secret?;
-                if cluster.is_an_apps_key(&source.key, pass) {
+                if caches.is_an_apps_key(&source.key, pass) {
                     off_limits = Some("holds an App's key");
                 } else if secret.type_.as_deref() == Some("kubernetes.io/service-account-token") {
                     off_limits = Some("is a service account's token");

@@ -1,0 +1,125 @@
+//! When a change that did not succeed may be made again.
+
+use std::time::Duration;
+
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
+use reconcile_core::{Error, time};
+
+use crate::{
+    api::{LastWrite, Setback},
+    changes::{Change, found::Ending},
+};
+
+pub const UNAVAILABLE: &str = "Unavailable";
+const FAILED: &str = "Failed";
+const CANCELED: &str = "Canceled";
+const FIRST_WAIT: Duration = Duration::from_secs(5 * 60);
+const LONGEST_WAIT: Duration = Duration::from_secs(60 * 60);
+
+/// One try at changing something.
+#[derive(Clone, Copy)]
+pub struct Attempt<'a> {
+    pub target: &'a str,
+    pub generation: i64,
+    pub now: Timestamp,
+}
+
+impl Attempt<'_> {
+    fn setback(self, reason: &str, message: String, wait: Option<Duration>) -> Setback {
+        Setback {
+            target: self.target.into(),
+            reason: reason.into(),
+            message,
+            generation: self.generation,
+            attempts: 1,
+            retry_at: wait.and_then(|wait| self.now.checked_add(wait).ok()).map(Time),
+        }
+    }
+
+    pub fn refused(self, refusal: &Error, wait: Duration) -> Setback {
+        self.setback(refusal.reason(), refusal.message().into(), Some(wait))
+    }
+
+    /// For an operation that ended badly.
+    pub fn broke(self, ending: Ending, cause: &str, before: Option<&Setback>) -> Setback {
+        let target = self.target;
+        if ending == Ending::Canceled {
+            return self.setback(
+                CANCELED,
+                format!("The operation on {target} was canceled; change the spec to go on"),
+                None,
+            );
+        }
+        let before = before.filter(|before| before.reason == FAILED && before.generation == self.generation);
+        let failures = before.map_or(0, |before| before.attempts.clamp(0, 1 << 20));
+        let wait = (FIRST_WAIT * (1 << failures.min(8))).min(LONGEST_WAIT);
+        let message = format!("The operation on {target} failed: {cause}");
+        Setback { attempts: failures + 1, ..self.setback(FAILED, message, Some(wait)) }
+    }
+
+    /// What to remember of `change`, unless it has twice been made in vain.
+    pub fn repeats(self, change: &Change, last: Option<&LastWrite>) -> Result<LastWrite, Setback> {
+        let last = last.filter(|last| last.target == self.target && last.generation == self.generation);
+        let (unmet, twice_unmet) =
+            last.map_or((&[][..], &[][..]), |last| (&last.differences, &last.repeated));
+        if let Some(stubborn) = change.differences.iter().find(|one| twice_unmet.contains(&one.goal())) {
+            let message =
+                format!("Azure accepted two updates, and still {stubborn}; change the spec to go on");
+            return Err(self.setback("NotConverging", message, None));
+        }
+        let differences: Vec<_> = change.differences.iter().map(|one| one.goal()).collect();
+        let repeated = differences.iter().filter(|goal| unmet.contains(goal)).cloned().collect();
+        Ok(LastWrite { target: self.target.into(), generation: self.generation, differences, repeated })
+    }
+}
+
+impl Setback {
+    /// Whether Azure began the operation, and so may have left it half done.
+    pub fn is_breakage(&self) -> bool {
+        [FAILED, CANCELED].contains(&self.reason.as_str())
+    }
+
+    /// The error to report instead of making the attempt, if it is too soon for that.
+    pub fn bars(&self, attempt: Attempt) -> Option<Error> {
+        let is_due = self.retry_at.as_ref().is_some_and(|at| at.0 <= attempt.now);
+        (self.generation == attempt.generation && !is_due).then(|| self.error(attempt.now))
+    }
+
+    pub fn error(&self, now: Timestamp) -> Error {
+        let error = match self.reason.as_str() {
+            FAILED => Error::transient(UNAVAILABLE, &self.message),
+            reason => Error::stalled(reason.to_owned(), &self.message),
+        };
+        let wait = self.retry_at.as_ref().map(|at| time::between(now, at.0));
+        wait.into_iter().fold(error, Error::retry_after)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ATTEMPT: Attempt = Attempt { target: "cluster", generation: 1, now: Timestamp::UNIX_EPOCH };
+
+    #[test]
+    fn the_wait_after_a_failure_doubles_up_to_an_hour() {
+        let failures = std::iter::successors(Some(ATTEMPT.broke(Ending::Failed, "", None)), |last| {
+            Some(ATTEMPT.broke(Ending::Failed, "", Some(last)))
+        });
+        let minutes: Vec<_> =
+            failures.take(40).map(|setback| setback.retry_at.unwrap().0.as_second() / 60).collect();
+        assert_eq!((&minutes[..6], minutes[39]), (&[5, 10, 20, 40, 60, 60][..], 60));
+    }
+
+    #[test]
+    fn time_lifts_a_failure_and_only_a_new_spec_lifts_a_cancellation() {
+        let (later, edited) =
+            (Attempt { now: Timestamp::MAX, ..ATTEMPT }, Attempt { generation: 2, ..ATTEMPT });
+        let barred = |ending| {
+            [ATTEMPT, later, edited]
+                .map(|attempt| ATTEMPT.broke(ending, "", None).bars(attempt).map(|error| error.is_stalled()))
+        };
+        assert_eq!(barred(Ending::Failed), [Some(false), None, None]);
+        assert_eq!(barred(Ending::Canceled), [Some(true), Some(true), None]);
+    }
+}

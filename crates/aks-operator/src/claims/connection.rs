@@ -1,0 +1,167 @@
+//! What a connection Secret holds, and who may write it.
+
+use std::collections::BTreeMap;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use k8s_openapi::{ByteString, api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::OwnerReference};
+use reconcile_core::{
+    Credential, Error, Key,
+    metadata::{controller, is_same_owner},
+};
+use serde::Deserialize;
+
+pub const SECRET_TYPE: &str = "connection.crossplane.io/v1alpha1";
+/// Any other key is somebody else's.
+pub const KEYS: [&str; 5] = ["kubeconfig", "endpoint", "clusterCA", "clientCert", "clientKey"];
+
+pub type Details = BTreeMap<String, ByteString>;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct Kubeconfig {
+    current_context: String,
+    contexts: Vec<Named<Context>>,
+    clusters: Vec<Named<Server>>,
+    users: Vec<Named<User>>,
+}
+
+#[derive(Deserialize)]
+struct Named<T> {
+    name: String,
+    #[serde(alias = "context", alias = "cluster", alias = "user")]
+    item: T,
+}
+
+#[derive(Deserialize)]
+struct Context {
+    cluster: String,
+    user: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct Server {
+    server: String,
+    certificate_authority_data: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct User {
+    client_certificate_data: Option<String>,
+    client_key_data: Option<Credential>,
+}
+
+fn named<'a, T>(all: &'a [Named<T>], name: &str) -> Option<&'a T> {
+    all.iter().find(|one| one.name == name).map(|one| &one.item)
+}
+
+/// Errors never quote the kubeconfig.
+pub fn details(kubeconfig: &Credential) -> Result<Details, Error> {
+    let unusable =
+        |fault| Error::transient("InvalidKubeconfig", format!("The kubeconfig from Azure {fault}"));
+    let config: Kubeconfig =
+        serde_saphyr::from_str(kubeconfig.expose()).map_err(|_| unusable("cannot be parsed"))?;
+    let (server, user) = named(&config.contexts, &config.current_context)
+        .and_then(|context| {
+            named(&config.clusters, &context.cluster).zip(named(&config.users, &context.user))
+        })
+        .ok_or_else(|| unusable("has no cluster and user for its current context"))?;
+    let mut details = Details::from([
+        ("kubeconfig".into(), ByteString(kubeconfig.expose().into())),
+        ("endpoint".into(), ByteString(server.server.clone().into())),
+    ]);
+    let encoded = [
+        ("clusterCA", server.certificate_authority_data.as_deref()),
+        ("clientCert", user.client_certificate_data.as_deref()),
+        ("clientKey", user.client_key_data.as_ref().map(Credential::expose)),
+    ];
+    for (key, text) in encoded.into_iter().filter_map(|(key, text)| Some((key, text?))) {
+        let pem = BASE64_STANDARD
+            .decode(text)
+            .map_err(|_| unusable("has a certificate or key that is not base64"))?;
+        details.insert(key.into(), ByteString(pem));
+    }
+    Ok(details)
+}
+
+/// A controller of the same kind and name is the owner as it was before a restore.
+pub fn check_writable(secret: &Secret, owner: &OwnerReference) -> Result<(), Error> {
+    let obstacle = match controller(&secret.metadata) {
+        Some(other) if is_same_owner(other, owner) => {
+            return Ok(());
+        }
+        Some(other) => format!("is controlled by {} {}", other.kind, other.name),
+        None if secret.type_.as_deref() == Some(SECRET_TYPE) => return Ok(()),
+        None => format!("is not of the type {SECRET_TYPE}"),
+    };
+    let message = format!(
+        "The Secret {} {obstacle}; delete it, or change spec.writeConnectionSecretToRef",
+        Key::of(secret)
+    );
+    Err(Error::stalled("SecretConflict", message))
+}
+
+/// What there is to write to a Secret.
+pub struct Contents {
+    pub owner: OwnerReference,
+    pub details: Details,
+    pub annotations: BTreeMap<String, String>,
+}
+
+impl Contents {
+    /// The Secret as it should be, unless it is so already.
+    pub fn change(self, key: &Key, existing: Option<Secret>) -> Option<Secret> {
+        let mut secret = existing.clone().unwrap_or_default();
+        (secret.metadata.namespace, secret.metadata.name) =
+            (Some(key.namespace().into()), Some(key.name().into()));
+        secret.type_.get_or_insert_with(|| SECRET_TYPE.into());
+        let data = secret.data.get_or_insert_default();
+        data.retain(|key, _| !KEYS.contains(&key.as_str()));
+        data.extend(self.details);
+        for (name, value) in self.annotations {
+            secret.metadata.annotations.get_or_insert_default().insert(name, value);
+        }
+        if controller(&secret.metadata).is_none_or(|controller| controller.uid != self.owner.uid) {
+            let owners = secret.metadata.owner_references.get_or_insert_default();
+            owners.retain(|other| other.controller != Some(true) && other.uid != self.owner.uid);
+            owners.push(self.owner);
+        }
+        Some(secret).filter(|secret| Some(secret) != existing.as_ref())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const KUBECONFIG: &str = "
+current-context: second
+contexts:
+- {name: first, context: {cluster: a, user: a}}
+- {name: second, context: {cluster: b, user: b}}
+clusters:
+- {name: a, cluster: {server: 'https://a'}}
+- {name: b, cluster: {server: 'https://b', certificate-authority-data: Y2E=}}
+users:
+- {name: a, user: {}}
+- {name: b, user: {client-certificate-data: Y2VydA==, client-key-data: c2VjcmV0, token: t}}
+";
+
+    #[test]
+    fn the_details_are_those_of_the_current_context() {
+        let details = details(&KUBECONFIG.into()).unwrap();
+        let text = |key| String::from_utf8(details[key].0.clone()).unwrap();
+        assert_eq!(KEYS.map(text), [KUBECONFIG, "https://b", "ca", "cert", "secret"]);
+    }
+
+    #[test]
+    fn a_damaged_kubeconfig_is_not_quoted() {
+        for (good, bad) in
+            [("context: second", "context: third"), ("c2VjcmV0,", "[c2VjcmV0],"), ("c2VjcmV0", "c2VjcmV0!")]
+        {
+            let error = details(&KUBECONFIG.replace(good, bad).into()).unwrap_err();
+            assert!(!error.message().contains("c2Vj"), "{error}");
+        }
+    }
+}

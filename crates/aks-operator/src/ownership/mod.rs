@@ -1,0 +1,244 @@
+//! Whose a cluster is, and whether it goes with its object.
+
+pub mod peer;
+
+use std::cmp::Reverse;
+
+use kube::api::ObjectMeta;
+use reconcile_core::Error;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use crate::{
+    api::{ClusterSpec, DeletionPolicy, ManagementPolicy, NameRef, Ownership, ReclaimPolicy},
+    changes::found::Found,
+    names::{self, OWNER_TAG, annotation},
+    ownership::peer::Peer,
+};
+
+const PREDECESSORS_MARKS: [&str; 2] =
+    ["crossplane.io/external-create-pending", "crossplane.io/external-create-succeeded"];
+
+/// [`Ownership`], with the wait that a take-over may begin with.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+pub enum Standing {
+    Created,
+    Adopted,
+    TakenOver,
+    TakeOverPending,
+    Observed,
+}
+
+impl Standing {
+    pub fn ownership(self) -> Ownership {
+        match self {
+            Self::Created => Ownership::Created,
+            Self::Adopted => Ownership::Adopted,
+            Self::TakenOver | Self::TakeOverPending => Ownership::TakenOver,
+            Self::Observed => Ownership::Observed,
+        }
+    }
+}
+
+/// What an object knows of its cluster. It is kept in annotations, which survive a restore.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Record {
+    /// The object's first UID.
+    pub id: Option<String>,
+    /// The cluster that it has seen, or is about to create.
+    pub provider_id: Option<String>,
+    /// `None` until it has seen the cluster.
+    pub standing: Option<Standing>,
+}
+
+impl Record {
+    /// The status fills in for annotations that were never written, or have been wiped.
+    pub fn read(meta: &ObjectMeta, provider_id: &str, ownership: Option<Ownership>) -> Self {
+        let id = annotation(meta, names::FIRST_UID);
+        let is_inherited = id.is_none()
+            && (!provider_id.is_empty()
+                || PREDECESSORS_MARKS.iter().any(|mark| annotation(meta, mark).is_some()));
+        let shown = match ownership.filter(|_| !provider_id.is_empty()) {
+            Some(Ownership::Created) => Some(Standing::Created),
+            Some(Ownership::Adopted) => Some(Standing::Adopted),
+            Some(Ownership::Observed) => Some(Standing::Observed),
+            Some(Ownership::TakenOver) => Some(Standing::TakeOverPending),
+            None => is_inherited.then_some(Standing::TakeOverPending),
+        };
+        let noted =
+            annotation(meta, names::OWNERSHIP).and_then(|word| Standing::deserialize(json!(word)).ok());
+        let provider_id =
+            annotation(meta, names::PROVIDER_ID).or(Some(provider_id).filter(|id| !id.is_empty()));
+        Self { id: id.map(Into::into), provider_id: provider_id.map(Into::into), standing: noted.or(shown) }
+    }
+
+    pub fn annotations(&self) -> Map<String, Value> {
+        let all = [
+            (names::FIRST_UID, json!(self.id)),
+            (names::PROVIDER_ID, json!(self.provider_id)),
+            (names::OWNERSHIP, json!(self.standing)),
+        ];
+        all.into_iter().map(|(name, value)| (name.into(), value)).collect()
+    }
+}
+
+fn seniority(peer: &Peer) -> impl Ord {
+    (!peer.is_restored(), Reverse((peer.created, &peer.name)))
+}
+
+/// Whether the object was made from another's manifest, annotations and all.
+pub fn is_copy<'a>(own: &Peer, mut namesakes: impl Iterator<Item = &'a Peer>) -> bool {
+    namesakes
+        .any(|other| other.name != own.name && other.id() == own.id() && seniority(other) > seniority(own))
+}
+
+/// What an object brings to a cluster, besides its record.
+#[derive(Clone, Copy, Default)]
+pub struct Stance {
+    pub adopts: bool,
+    /// A claim may have chosen the name, so no cluster but the one made for it will do.
+    pub is_from_class: bool,
+}
+
+/// The object's standing towards the cluster that it names. `holders` are the objects that have
+/// recorded the same one.
+pub fn judge<'a>(
+    own: &Peer,
+    stance: Stance,
+    found: Option<&Found>,
+    mut holders: impl Iterator<Item = &'a Peer>,
+) -> Result<Option<Standing>, Error> {
+    let tag = found.and_then(|found| found.owner_tag.as_deref());
+    let rank = |peer: &Peer| {
+        let is_owner = peer.record.standing.is_some_and(|standing| standing != Standing::Observed);
+        (
+            tag == Some(peer.id()),
+            is_owner,
+            peer.record.standing.is_some(),
+            peer.record.provider_id.is_some(),
+            Reverse((peer.created, peer.name.clone())),
+        )
+    };
+    if let Some(rival) = holders.find(|other| other.name != own.name && rank(other) > rank(own)) {
+        return Err(already_exists(format!(
+            "The AKSCluster {} holds the same cluster in Azure; choose another name",
+            rival.name
+        )));
+    }
+    Ok(Some(match own.record.standing {
+        standing if found.is_none() => return Ok(standing),
+        Some(Standing::Adopted) if tag == Some(own.id()) => Standing::Adopted,
+        _ if tag == Some(own.id()) => Standing::Created,
+        Some(Standing::TakeOverPending) if tag.is_none() && !stance.adopts => Standing::TakeOverPending,
+        Some(Standing::TakeOverPending | Standing::TakenOver) if tag.is_none() => Standing::TakenOver,
+        Some(Standing::Created) if stance.is_from_class && tag.is_none() => {
+            return Err(already_exists(format!(
+                "The cluster has lost its tag; if it is still this object's, set {OWNER_TAG}={} on it",
+                own.id()
+            )));
+        }
+        _ if stance.is_from_class => {
+            return Err(already_exists(format!(
+                "Azure has a cluster of that name, and its tag {OWNER_TAG} is not {}; choose another name",
+                own.id()
+            )));
+        }
+        _ if stance.adopts => Standing::Adopted,
+        _ => Standing::Observed,
+    }))
+}
+
+pub const ALREADY_EXISTS: &str = "AlreadyExists";
+
+fn already_exists(message: String) -> Error {
+    Error::stalled(ALREADY_EXISTS, message)
+}
+
+pub fn is_observe_only(spec: &ClusterSpec) -> bool {
+    spec.parameters.management_policy == Some(ManagementPolicy::ObserveOnly)
+}
+
+/// Why the cluster stays when its object is deleted, as far as Azure need not be asked.
+pub fn reason_to_keep(spec: &ClusterSpec, record: &Record) -> Option<&'static str> {
+    let (reclaim, provider) =
+        (spec.parameters.reclaim_policy, NameRef::name_in(spec.parameters.provider_ref.as_ref()));
+    let reasons = [
+        (spec.deletion_policy == DeletionPolicy::Orphan, "spec.deletionPolicy is Orphan"),
+        (reclaim == Some(ReclaimPolicy::Retain), "spec.reclaimPolicy is Retain"),
+        (reclaim.is_none() && provider.is_some(), "spec.providerRef is set and spec.reclaimPolicy is not"),
+        (is_observe_only(spec), "spec.managementPolicy is ObserveOnly"),
+        (record.standing == Some(Standing::Observed), "it was only observed"),
+        (record.standing.is_none() && record.provider_id.is_none(), "this object has never had it"),
+    ];
+    reasons.into_iter().find(|(holds, _)| *holds).map(|(_, reason)| reason)
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::jiff::Timestamp;
+
+    use super::{Standing::*, *};
+    use crate::arm;
+
+    fn peer(name: &str, second: i64, standing: Option<Standing>) -> Peer {
+        let record = Record { id: Some(name.into()), provider_id: standing.map(|_| "/c".into()), standing };
+        Peer {
+            name: name.into(),
+            uid: name.into(),
+            created: Timestamp::from_second(second).unwrap(),
+            record,
+            ..Peer::default()
+        }
+    }
+
+    fn verdict(own: &Peer, stance: Stance, tag: &str, holders: &[Peer]) -> Option<Standing> {
+        let body = json!({"id": "/c", "tags": {"Keelson-UID": tag}, "properties": {"provisioningState": "Succeeded", "kubernetesVersion": "1.34.1"}});
+        judge(own, stance, Some(&arm::read_cluster(body).unwrap()), holders.iter()).ok().flatten()
+    }
+
+    #[test]
+    fn the_tag_the_past_and_the_annotation_decide_in_that_order() {
+        let (plain, adopts) = (Stance::default(), Stance { adopts: true, is_from_class: false });
+        let from_class = Stance { adopts: true, is_from_class: true };
+        for (before, stance, tag, after) in [
+            (None, from_class, "a", Some(Created)),
+            (None, plain, "b", Some(Observed)),
+            (None, from_class, "b", None),
+            (Some(Created), plain, "", Some(Observed)),
+            (Some(Observed), adopts, "b", Some(Adopted)),
+            (Some(Adopted), plain, "a", Some(Adopted)),
+            (Some(Adopted), plain, "b", Some(Observed)),
+            (Some(TakeOverPending), plain, "", Some(TakeOverPending)),
+            (Some(TakeOverPending), from_class, "", Some(TakenOver)),
+            (Some(TakenOver), plain, "", Some(TakenOver)),
+            (Some(TakenOver), plain, "b", Some(Observed)),
+            (Some(Created), from_class, "", None),
+        ] {
+            assert_eq!(verdict(&peer("a", 0, before), stance, tag, &[]), after, "{before:?} {tag}");
+        }
+    }
+
+    #[test]
+    fn of_two_objects_for_one_cluster_exactly_one_has_it() {
+        let standings = [None, Some(Created), Some(TakenOver), Some(Observed)];
+        let stance = Stance { adopts: true, is_from_class: false };
+        for (old, young) in standings.into_iter().flat_map(|old| standings.map(|young| (old, young))) {
+            for tag in ["", "old", "young"] {
+                let both = [peer("old", 1, old), peer("young", 2, young)];
+                let winners: Vec<_> =
+                    both.iter().filter(|own| verdict(own, stance, tag, &both).is_some()).collect();
+                assert_eq!(winners.len(), 1, "{old:?} {young:?} {tag}");
+                assert!(tag.is_empty() || winners[0].name == tag);
+                assert!(!tag.is_empty() || old != young || winners[0].name == "old");
+            }
+        }
+    }
+
+    #[test]
+    fn wiping_the_annotations_turns_no_observer_into_an_owner() {
+        let bare = ObjectMeta::default();
+        assert_eq!(Record::read(&bare, "/c", Some(Ownership::Observed)).standing, Some(Observed));
+        assert_eq!(Record::read(&bare, "/c", None).standing, Some(TakeOverPending));
+        assert_eq!(Record::read(&bare, "", None), Record::default());
+    }
+}

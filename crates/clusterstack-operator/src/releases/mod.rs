@@ -1,0 +1,5 @@
+//! How releases are named and told apart, and which of them a stack wants. Pure.
+
+pub mod digest;
+pub mod names;
+pub mod subscription;

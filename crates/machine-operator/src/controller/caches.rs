@@ -1,0 +1,107 @@
+//! What is kept of Machines and pools, and how it is found.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use kube::ResourceExt;
+use reconcile_core::{Cache, Condition, Key, Pass, metadata};
+
+use crate::{
+    api::{Machine, MachineNodePool, Member, TypeRef, keys},
+    guests::Supply,
+    nodes::{Node, Nodes, Pool},
+};
+
+/// What Machines and pools are found by, so that no work on one grows with the number of the others.
+pub enum Index<'a> {
+    Group(&'a str),
+    Node(&'a str),
+    /// The UID of a pool's controller.
+    Owner(&'a str),
+}
+
+impl Index<'_> {
+    pub(super) fn name(&self) -> String {
+        match self {
+            Self::Group(group) => format!("group {group}"),
+            Self::Node(node) => format!("node {node}"),
+            Self::Owner(uid) => format!("owner {uid}"),
+        }
+    }
+
+    pub(super) fn of(group: &str, members: &[Member]) -> impl Iterator<Item = String> {
+        members.iter().map(|member| Index::Node(&member.name).name()).chain([Index::Group(group).name()])
+    }
+
+    /// With a pass, a change to what is found brings that back.
+    pub fn find<T>(&self, cache: &Cache<T>, pass: Option<&Pass>) -> Vec<(Key, Arc<T>)> {
+        pass.map_or_else(|| cache.group(&self.name()), |pass| pass.group(cache, &self.name()))
+    }
+}
+
+/// What the webhooks need of a Machine's status.
+#[derive(Default, PartialEq)]
+pub struct Stock {
+    pub supplies: BTreeMap<String, Supply>,
+    /// Those that the ledger names.
+    pub nodes: BTreeSet<String>,
+}
+
+#[derive(PartialEq)]
+pub struct PoolRecord {
+    pub pool: Arc<Pool>,
+    pub types: Vec<TypeRef>,
+    pub group_label: Option<String>,
+    /// The UID of its controller.
+    pub owner: Option<String>,
+    /// Its Ready condition, if that describes its present spec.
+    pub ready: Option<Condition>,
+    pub is_stalled: bool,
+}
+
+pub fn values<T>(items: Vec<(Key, Arc<T>)>) -> Vec<Arc<T>> {
+    items.into_iter().map(|(_, item)| item).collect()
+}
+
+pub fn pools(records: Vec<(Key, Arc<PoolRecord>)>) -> Vec<Arc<Pool>> {
+    records.iter().map(|(_, record)| record.pool.clone()).collect()
+}
+
+pub fn by_name(nodes: impl IntoIterator<Item = Arc<Node>>) -> Nodes {
+    nodes.into_iter().map(|node| (node.name.clone(), node)).collect()
+}
+
+impl From<Machine> for Stock {
+    fn from(machine: Machine) -> Self {
+        let (status, mut stock) = (machine.status.unwrap_or_default(), Self::default());
+        for size in status.available_machines {
+            stock.supplies.entry(size.name).or_default().reserved = size.usage.unwrap_or_default().reserved;
+        }
+        for slot in status.slots {
+            stock.nodes.extend(slot.node);
+            if let Some(guest) = slot.guest {
+                *stock.supplies.entry(slot.type_).or_default().held.entry(guest.namespace).or_default() += 1;
+            }
+        }
+        stock
+    }
+}
+
+impl From<&MachineNodePool> for PoolRecord {
+    fn from(pool: &MachineNodePool) -> Self {
+        let condition = |type_| pool.status.as_ref()?.common.condition(type_);
+        let controller = metadata::controller(&pool.metadata);
+        Self {
+            pool: Arc::new(pool.into()),
+            types: pool.spec.machine_type_stock.clone(),
+            group_label: pool.labels().get(keys::GROUP).cloned(),
+            owner: controller.map(|owner| owner.uid.clone()),
+            is_stalled: condition("Stalled").is_some_and(Condition::holds),
+            ready: condition("Ready")
+                .filter(|ready| ready.observed_generation == pool.metadata.generation)
+                .cloned(),
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! What the controllers and the webhooks share.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use k8s_openapi::{
+    api::{core::v1::Namespace, scheduling::v1::PriorityClass},
+    jiff::{SignedDuration, Timestamp},
+};
+use kube::{
+    Client,
+    api::ListParams,
+    core::{DeserializeGuard, PartialObjectMeta},
+};
+use parking_lot::Mutex;
+use reconcile_core::{Cache, Lean, Manager, Pass, Recorder, Watch};
+
+use super::caches::{Index, PoolRecord, Stock, pools, values};
+use crate::{
+    Settings,
+    api::{self, Labels, Machine, MachineNodePool, Pod, keys},
+    controller::metrics::Metrics,
+    nodes::{Node, Nodes, Pool},
+    sizes::Catalog,
+    slots::{Role, Tracked},
+};
+
+/// A preempted reservation is gone in a second, which can be before the ledger's next write.
+const PREEMPTIONS_KEPT_FOR: SignedDuration = SignedDuration::from_secs(120);
+
+pub struct Context {
+    pub client: Client,
+    pub recorder: Recorder,
+    pub settings: Settings,
+    pub metrics: Metrics,
+    /// Like the stocks and the pools, grouped by [`Index`].
+    pub catalogs: Cache<Catalog>,
+    /// Apart from `catalogs`, so that one Machine's status does not wake every other Machine.
+    pub stocks: Cache<Stock>,
+    pub pools: Cache<PoolRecord>,
+    /// Grouped by their annotation.
+    pub nodes: Cache<Node>,
+    /// Grouped by their label.
+    pub pods: Cache<Tracked>,
+    /// The namespaces that have opted in.
+    pub tenants: Cache<Labels>,
+    pub priority_classes: Cache<()>,
+    preemptions: Arc<Mutex<BTreeMap<String, Timestamp>>>,
+}
+
+impl Context {
+    pub fn watch(manager: &mut Manager, settings: Settings) -> Self {
+        let (client, preemptions) = (manager.client(), Arc::<Mutex<_>>::default());
+        let (core_namespace, seen) = (settings.core_namespace.clone(), preemptions.clone());
+        let pods = Watch::all(&client, move |pod: Pod| {
+            Tracked::of(&pod, &core_namespace).inspect(|pod| note_preemption(&mut seen.lock(), pod))
+        });
+        let tenants =
+            Watch::all(&client, |namespace: PartialObjectMeta<Namespace>| namespace.metadata.labels);
+        let nodes = Watch::all(&client, |node: api::Node| Some(Node::from(node)));
+        let catalogs = Watch::all(&client, |machine: DeserializeGuard<Machine>| {
+            machine.0.ok().map(|machine| Catalog::read(&machine))
+        });
+        let stocks =
+            Watch::all(&client, |machine: DeserializeGuard<Machine>| machine.0.ok().map(Stock::from));
+        let pools = Watch::all(&client, |pool: DeserializeGuard<MachineNodePool>| {
+            pool.0.ok().map(|pool| PoolRecord::from(&pool))
+        });
+        Self {
+            catalogs: manager.watch(
+                catalogs.group_by_each(|catalog| Index::of(&catalog.group, &catalog.listed).collect()),
+            ),
+            stocks: manager
+                .watch(stocks.group_by_each(|stock| {
+                    stock.nodes.iter().map(|node| Index::Node(node).name()).collect()
+                })),
+            pools: manager.watch(pools.group_by_each(|PoolRecord { pool, owner, .. }| {
+                Index::of(&pool.group, &pool.members)
+                    .chain(owner.iter().map(|uid| Index::Owner(uid).name()))
+                    .collect()
+            })),
+            nodes: manager.watch(nodes.group_by(|node| node.group.as_deref())),
+            pods: manager.watch(pods.labels(&tracked_pods()).group_by(|pod| Some(&pod.group))),
+            tenants: manager.watch(tenants.labels(&format!("{}={}", keys::OPT_IN, keys::OPTED_IN))),
+            priority_classes: manager
+                .watch(Watch::all(&client, |_: PartialObjectMeta<PriorityClass>| Some(()))),
+            recorder: manager.recorder(),
+            metrics: Metrics::register(manager.registry()),
+            client,
+            settings,
+            preemptions,
+        }
+    }
+
+    /// The Machines that could clash with this one, among which it may be.
+    pub fn rivals(&self, catalog: &Catalog, pass: Option<&Pass>) -> Vec<Arc<Catalog>> {
+        let of_group = |group: &String| values(Index::Group(group).find(&self.catalogs, pass));
+        catalog.rival_groups().iter().flat_map(of_group).collect()
+    }
+
+    /// The Machines that decide which one serves a group.
+    pub fn contenders(&self, group: &str, pass: Option<&Pass>) -> Vec<Arc<Catalog>> {
+        let own = values(Index::Group(group).find(&self.catalogs, pass));
+        own.iter().flat_map(|catalog| self.rivals(catalog, pass)).collect()
+    }
+
+    /// The pools of a group, and of the groups that `nodes` are annotated for.
+    pub fn pools_around(&self, group: &str, nodes: &Nodes, pass: Option<&Pass>) -> Vec<Arc<Pool>> {
+        let groups: BTreeSet<_> =
+            nodes.values().filter_map(|node| node.group.as_deref()).chain([group]).collect();
+        groups.into_iter().flat_map(|group| pools(Index::Group(group).find(&self.pools, pass))).collect()
+    }
+
+    pub fn preemptions(&self) -> BTreeMap<String, Timestamp> {
+        self.preemptions.lock().clone()
+    }
+
+    /// Guests and reservations as the API server has them now, and the list's resource version.
+    pub async fn list_pods(&self, params: ListParams) -> kube::Result<(Vec<Tracked>, Option<String>)> {
+        let labels = params.label_selector.iter().fold(tracked_pods(), |roles, own| format!("{roles},{own}"));
+        Lean::list(&Lean::api(&self.client, ""), params.labels(&labels), |pod: Pod| {
+            Tracked::of(&pod, &self.settings.core_namespace)
+        })
+        .await
+    }
+}
+
+fn tracked_pods() -> String {
+    format!("{} in ({},{})", keys::ROLE, keys::GUEST, keys::RESERVATION)
+}
+
+fn note_preemption(seen: &mut BTreeMap<String, Timestamp>, pod: &Tracked) {
+    let now = Timestamp::now();
+    seen.retain(|_, at| now.duration_since(*at) < PREEMPTIONS_KEPT_FOR);
+    match &pod.role {
+        Role::Guest(guest) if guest.life.is_preempted => seen.insert(guest.life.uid.clone(), now),
+        Role::Reservation(pod) if pod.life.is_preempted => seen.insert(pod.life.name.clone(), now),
+        // Its successor must not be taken for it.
+        Role::Reservation(pod) => seen.remove(&pod.life.name),
+        Role::Guest(_) => None,
+    };
+}

@@ -1,0 +1,65 @@
+//! What an object's owner references and annotations say.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
+
+/// The annotation that, set to `true`, stops all writes for an object.
+pub const PAUSE: &str = "keelson.dev/paused";
+const DELETE_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
+
+fn annotation<'a>(meta: &'a ObjectMeta, name: &str) -> Option<&'a str> {
+    meta.annotations.as_ref()?.get(name).map(String::as_str)
+}
+
+/// The annotation that pauses the object: [`PAUSE`], or `other` whatever its value.
+pub fn paused_by(meta: &ObjectMeta, other: Option<&'static str>) -> Option<&'static str> {
+    (annotation(meta, PAUSE) == Some("true"))
+        .then_some(PAUSE)
+        .or(other.filter(|name| annotation(meta, name).is_some()))
+}
+
+/// Whether `clusterctl move` has copied the object, and is about to remove this original.
+pub fn is_moved(meta: &ObjectMeta) -> bool {
+    annotation(meta, DELETE_FOR_MOVE).is_some()
+}
+
+/// The owner that controls the object.
+pub fn controller(meta: &ObjectMeta) -> Option<&OwnerReference> {
+    meta.owner_references.iter().flatten().find(|owner| owner.controller == Some(true))
+}
+
+/// By group, kind and name, so that a restored owner still matches.
+pub fn is_same_owner(a: &OwnerReference, b: &OwnerReference) -> bool {
+    let identity = |owner: &OwnerReference| {
+        (owner.api_version.split('/').next().map(str::to_owned), owner.kind.clone(), owner.name.clone())
+    };
+    identity(a) == identity(b)
+}
+
+/// `owners` with `owner` in place of any earlier one; `None` if it is there already.
+pub fn with_owner(owners: &[OwnerReference], owner: OwnerReference) -> Option<Vec<OwnerReference>> {
+    if owners.iter().any(|other| other.uid == owner.uid) {
+        return None;
+    }
+    let mut owners: Vec<_> = owners.iter().filter(|other| !is_same_owner(other, &owner)).cloned().collect();
+    owners.push(owner);
+    Some(owners)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_restored_owner_replaces_its_earlier_self_in_any_version_and_no_other() {
+        let owner = |api_version: &str, name: &str, uid: &str| OwnerReference {
+            api_version: api_version.into(),
+            name: name.into(),
+            uid: uid.into(),
+            ..OwnerReference::default()
+        };
+        let owners = [owner("a.io/v1", "x", "1"), owner("b.io/v1", "x", "2"), owner("a.io/v1", "y", "3")];
+        let uids = |new| Some(Vec::from_iter(with_owner(&owners, new)?.into_iter().map(|owner| owner.uid)));
+        assert_eq!(uids(owner("a.io/v2", "x", "4")).unwrap(), ["2", "3", "4"]);
+        assert_eq!(uids(owner("a.io/v1", "x", "1")), None);
+    }
+}
