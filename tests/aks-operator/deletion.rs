@@ -93,6 +93,27 @@ async fn a_deletion_waits_its_turn_and_spares_what_another_cluster_needs() -> Re
     first.wait_gone().await?;
     assert_eq!(azure.take_writes(), ["PUT first", "DELETE first"]);
 
+    // A cluster that the operator has not heard of keeps the assignment too.
+    let own =
+        json!({"vnetSubnetID": subnet("b"), "identity": {"type": "UserAssigned", "resourceID": identity}});
+    let lone = running(&world, "lone", own).await?;
+    let mut unseen = lone.backup().await?;
+    let (status, traffic) = (lone.read().await?["status"].take(), world.operator.traffic.clone());
+    traffic.fail_while(|call| call.method == "DELETE" && call.path.contains("roleAssignments"));
+    lone.delete().await?;
+    lone.wait("to be left with its role", |lone| lone["status"]["state"] == "Deleted").await?;
+    world.idle().await?;
+    traffic.watches().hold();
+    unseen["metadata"] = json!({"name": "unseen", "annotations": {"keelson.dev/paused": "true"}});
+    let unseen = world.cluster.apply(&unseen).await?;
+    unseen.patch_status(json!({"roleAssignments": status["roleAssignments"]})).await?;
+    traffic.heal();
+    lone.wait_gone().await?;
+    traffic.watches().release();
+    assert_eq!(azure.state().role_assignments.len(), 2);
+    azure.state().role_assignments.retain(|id, _| !id.to_lowercase().contains("/subnets/b/"));
+    unseen.delete().await?;
+
     world.stop().await?;
     tokio::try_join!(second.delete(), third.delete())?;
     assert!(world.plan_alone().await?.1.contains("delete cluster second"));

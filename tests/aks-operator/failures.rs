@@ -194,3 +194,23 @@ async fn only_azures_own_word_means_that_a_cluster_is_gone() -> Result<()> {
     assert!(azure.cluster("prod").is_null());
     world.finish().await
 }
+
+#[tokio::test]
+async fn an_object_too_deep_to_decode_is_told_so_and_stops_no_other() -> Result<()> {
+    let mut world = World::prepare(&json!({})).await?;
+    let spec = json!({"resourceGroupName": "clusters", "location": "westeurope", "version": "1.33", "armPatch": "DEEP"});
+    let manifest = testbed::aks_world::manifest("AKSCluster", "deep", json!({"spec": spec}), &json!({}));
+    let deep = format!("{}1{}", r#"{"a":"#.repeat(150), "}".repeat(150));
+    let file = world.cluster.write("deep.json", manifest.to_string().replace("\"DEEP\"", &deep))?;
+    world.cluster.run("kubectl", &["create", "-f", &file.display().to_string()]).await?;
+    world.run().await?;
+    running(&world, "plain", json!({})).await?;
+    let conditions =
+        world.cluster.run("kubectl", &["get", "akscluster/deep", "-o=jsonpath={.status.conditions}"]).await?;
+    assert!(
+        conditions.contains("InvalidObject") && conditions.contains("may have 100 levels"),
+        "{conditions}"
+    );
+    world.cluster.run("kubectl", &["delete", "akscluster/deep"]).await?;
+    world.finish().await
+}

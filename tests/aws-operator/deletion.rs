@@ -111,7 +111,7 @@ async fn roles_stay_under_a_live_cluster_and_under_retain() -> Result<()> {
     world.object("AWSCluster", "team/b").delete().await?;
     iam.wait_unready("AwaitingCluster", "30 s").await?;
 
-    set_spec(&world.object("AWSMachinePool", "team/c-pool"), json!({"awsLaunchTemplate": null})).await?;
+    world.object("AWSMachinePool", "team/c-pool").set_spec(json!({"awsLaunchTemplate": null})).await?;
     world.object("AWSMachine", "team/c-m").delete().await?;
     wait_state(&kept, "c-nodes", "Skipped").await?;
     world.object("AWSClusterRoleIdentity", "222222222222").delete().await?;

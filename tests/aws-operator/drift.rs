@@ -65,7 +65,7 @@ async fn drift_is_planned_reported_and_repaired() -> Result<()> {
         "{plan}"
     );
 
-    set_spec(&iam, json!({"driftPolicy": "Report"})).await?;
+    iam.set_spec(json!({"driftPolicy": "Report"})).await?;
     world.aws.take_requests();
     world.run().await?;
     iam.wait_unready("Drifted", "create role cp").await?;
@@ -75,7 +75,7 @@ async fn drift_is_planned_reported_and_repaired() -> Result<()> {
             .contains("update trust of role nodes")
     );
     assert_eq!(world.aws.take_writes(), [""; 0]);
-    set_spec(&iam, json!({"driftPolicy": "Repair"})).await?;
+    iam.set_spec(json!({"driftPolicy": "Repair"})).await?;
     iam.wait_ready().await?;
     let made: Vec<_> = world
         .aws
@@ -92,13 +92,15 @@ async fn drift_is_planned_reported_and_repaired() -> Result<()> {
     wait_contents(&world.home, &whole).await?;
     assert_eq!(world.aws.take_writes(), ["PutRolePolicy nodes"]);
 
-    set_spec(&world.object("AWSCluster", "team/a"), json!({"additionalTags": {"team": null, "cost": "1"}}))
+    world
+        .object("AWSCluster", "team/a")
+        .set_spec(json!({"additionalTags": {"team": null, "cost": "1"}}))
         .await?;
     let mut expected = tags("a");
     (expected["cost"], expected["audited"]) = ("1".into(), "yes".into());
     wait_role(&world.home, "nodes", |role| role["tags"] == expected).await?;
 
-    set_spec(&iam, json!({"driftPolicy": "Report"})).await?;
+    iam.set_spec(json!({"driftPolicy": "Report"})).await?;
     iam.wait_ready().await?;
     world.aws.take_requests();
     world.tear_down(&Workload::new("a").control_plane("cp").pool("pool", "nodes")).await?;
@@ -125,7 +127,7 @@ async fn extra_policies_follow_the_spec_within_the_identitys_rails() -> Result<(
     identity.annotate(ALLOW_CUSTOM_IAM, Value::Null).await?;
     world.idle().await?;
     world.aws.take_requests();
-    set_spec(&iam, extras).await?;
+    iam.set_spec(extras).await?;
     iam.wait_unready("CustomIAMNotAllowed", "inlinePolicies").await?;
     assert_eq!(world.aws.take_writes(), [""; 0]);
     identity.annotate(ALLOW_CUSTOM_IAM, "true").await?;
@@ -141,7 +143,7 @@ async fn extra_policies_follow_the_spec_within_the_identitys_rails() -> Result<(
     identity.annotate(ALLOW_CUSTOM_IAM, "false").await?;
     iam.wait_unready("CustomIAMNotAllowed", "").await?;
     assert_eq!(home.role("nodes").await?, role);
-    set_spec(&iam, json!({"instanceRoles": null})).await?;
+    iam.set_spec(json!({"instanceRoles": null})).await?;
     iam.wait_ready().await?;
     let role = home.role("nodes").await?;
     assert_eq!((keys(&role["policies"]), &role["attached"]), (vec!["nodes-a-policy"], &json!([])));
@@ -170,7 +172,7 @@ async fn extra_policies_follow_the_spec_within_the_identitys_rails() -> Result<(
 
     // A role that is frozen or retiring gets a new boundary all the same.
     let app = json!([{"name": "app", "serviceAccounts": [{"namespace": "x", "name": "y"}]}]);
-    set_spec(&world.object("ClusterIAM", "team/b"), json!({"serviceAccountRoles": app})).await?;
+    world.object("ClusterIAM", "team/b").set_spec(json!({"serviceAccountRoles": app})).await?;
     wait_role(home, "b-app", |role| role["boundary"] == boundary).await?;
     world.apply(&Workload::named("c").machine("m", "c-nodes").pool("pool", "c-next")).await?;
     wait_state(&world.object("ClusterIAM", "team/c"), "c-nodes", "Retiring").await?;

@@ -139,7 +139,7 @@ async fn a_hanging_account_and_a_refused_role_delay_nothing_else() -> Result<()>
     assert_eq!((slow.roles().await?.len(), world.aws.state().most_at_once), (8, 4));
 
     let missing = "arn:aws:iam::111111111111:policy/missing";
-    set_spec(&iam, json!({"instanceRoles": {"nodes": {"managedPolicyARNs": [missing]}}})).await?;
+    iam.set_spec(json!({"instanceRoles": {"nodes": {"managedPolicyARNs": [missing]}}})).await?;
     iam.wait_unready("PolicyNotFound", missing).await?;
     world.home.make_managed_policy("missing", &allowing("s3:*")).await?;
     iam.wait_ready().await?;

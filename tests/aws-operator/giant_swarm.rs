@@ -152,7 +152,7 @@ async fn a_labelled_cluster_gets_the_predecessors_documents() -> Result<()> {
     let dns = wait_role(&world.home, "k-CertManager-Role", |role| !role.is_null()).await?;
     assert_eq!(dns["trust"], document([by_role(&world.home.role("k-IAMManager-Role").await?["arn"])]));
     waiting.wait_unready("IssuerUnknown", "k-cluster-values").await?;
-    set_spec(&waiting, json!({"oidc": {"issuers": ["https://k.example.com"]}})).await?;
+    waiting.set_spec(json!({"oidc": {"issuers": ["https://k.example.com"]}})).await?;
     assert_eq!(waiting.wait_ready().await?["status"]["issuers"], json!(["k.example.com"]));
     world.tear_down(&issuerless).await?;
 

@@ -62,7 +62,7 @@ async fn a_chain_is_followed_to_its_source_if_every_link_admits_the_namespace() 
     for object in world.objects(&workload) {
         wait_finalizers(&object, &[]).await?;
     }
-    set_spec(&world.object("AWSClusterRoleIdentity", "target"), json!({"externalID": "right-id"})).await?;
+    world.object("AWSClusterRoleIdentity", "target").set_spec(json!({"externalID": "right-id"})).await?;
     iam.wait_ready().await?;
     let account = world.aws.account(ACCOUNT, "eu-west-1");
     assert_eq!((account.roles().await?, world.home.contents().await?), (vec!["nodes".into()], Value::Null));
@@ -102,7 +102,7 @@ async fn a_chain_is_followed_to_its_source_if_every_link_admits_the_namespace() 
     assert!(world.aws.take_requests().is_empty(), "a session that is at hand changes nothing");
 
     namespace.patch(json!({"metadata": {"labels": {"aws": "yes"}}})).await?;
-    set_spec(&world.object("AWSCluster", "team/a"), static_keys).await?;
+    world.object("AWSCluster", "team/a").set_spec(static_keys).await?;
     assert!(iam.wait_warning("AccountChanged").await?.contains("last, more, nodes"));
     wait_roles(&world.aws.account("444444444444", "eu-west-1"), &["last", "more", "nodes"]).await?;
     assert_eq!(account.roles().await?.len(), 3);

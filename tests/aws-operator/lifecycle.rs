@@ -131,7 +131,7 @@ async fn a_node_role_goes_with_its_last_user_and_the_control_planes_stays() -> R
     let iam = world.ready(&workload.machine("m", "first")).await?;
 
     let template = world.object("AWSMachineTemplate", "team/a-md");
-    set_spec(&template, json!({"template": {"spec": {"iamInstanceProfile": "second"}}})).await?;
+    template.set_spec(json!({"template": {"spec": {"iamInstanceProfile": "second"}}})).await?;
     assert_eq!(wait_state(&iam, "first", "Retiring").await?["usedBy"], json!(["AWSMachine/a-m"]));
     iam.wait_ready().await?;
     wait_roles(&world.home, &["cp", "first", "pool", "second"]).await?;

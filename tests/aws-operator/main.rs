@@ -108,10 +108,6 @@ async fn wait_contents(account: &Account, expected: &Value) -> Result<()> {
     .await
 }
 
-async fn set_spec(object: &Object, spec: Value) -> Result<()> {
-    object.patch(json!({"spec": spec})).await
-}
-
 async fn set_finalizers(object: &Object, finalizers: &[&str]) -> Result<()> {
     object.patch(json!({"metadata": {"finalizers": finalizers}})).await
 }

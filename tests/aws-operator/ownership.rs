@@ -1,10 +1,11 @@
 //! Roles that are somebody else's, or several clusters'.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use testbed::{
-    Harness,
-    aws_world::{Workload, World},
+    Call, Harness,
+    aws_world::{Setup, Workload, World},
+    eventually,
 };
 
 use crate::*;
@@ -39,7 +40,7 @@ async fn what_others_made_is_never_touched_unless_it_is_adopted() -> Result<()> 
     iam.wait_unready("InstanceProfileMissing", "bare").await?;
     world.delete(&bare).await?;
     world.objects(&bare)[0].wait_gone().await?;
-    set_spec(&iam, json!({"adopt": ["crossplanes"]})).await?;
+    iam.set_spec(json!({"adopt": ["crossplanes"]})).await?;
     iam.wait_unready("AdoptionRefused", "crossplanes").await?;
 
     // The inventory is the tenant's to edit, and proves nothing.
@@ -138,10 +139,64 @@ async fn the_older_of_two_namesakes_takes_over_and_the_younger_writes_nothing() 
         wait_state(&world.ready(&workload(key)).await?, "nodes", "Shared").await?;
     }
     assert_eq!(world.aws.take_writes(), [""; 0]);
-    set_spec(&world.object("Cluster", "team/a"), json!({"paused": false})).await?;
+    world.object("Cluster", "team/a").set_spec(json!({"paused": false})).await?;
     older.wait_ready().await?;
     world.idle().await?;
     let role = world.home.role("nodes").await?;
     assert_eq!((&role["tags"], keys(&role["policies"])), (&tags("a"), vec!["nodes-a-policy"]));
+    world.finish().await
+}
+
+#[tokio::test]
+async fn another_instances_cluster_protects_a_role_and_a_provider_however_stale_the_watches() -> Result<()> {
+    let mut world = World::prepare(Setup::default()).await?;
+    let _theirs = world.launch(&["--watch-namespace=other"]).await?;
+    world.add_replica(&["--watch-namespace=team"]).await?;
+    world.cluster.namespace("other", json!({})).await?;
+    let (home, traffic) = (&world.home, &world.operator.traffic);
+    let oidc =
+        |manages: bool| json!({"oidc": {"issuers": ["https://example.com"], "manageProvider": manages}});
+    let (ours, other) = (
+        Workload::new("a").pool("pool", "nodes").iam(oidc(true)),
+        Workload::new("other/b").pool("pool", "nodes").iam(json!({})),
+    );
+    let (our_iam, other_iam) = (world.ready(&ours).await?, world.ready(&other).await?);
+
+    // The other cluster lists the issuer, and only its ClusterIAM in the API server says so.
+    let is_deletion = |call: &Call| call.action.as_deref() == Some("DeleteOpenIDConnectProvider");
+    traffic.fail_while(is_deletion);
+    our_iam.set_spec(json!({"oidc": {"issuers": null}})).await?;
+    eventually("a deletion to fail", async || {
+        traffic.calls().iter().any(is_deletion).then_some(()).context("none has")
+    })
+    .await?;
+    world.idle().await?;
+    traffic.watches().hold();
+    let mut theirs: Value = serde_json::from_str(
+        other_iam.read().await?["metadata"]["annotations"][INVENTORY]
+            .as_str()
+            .context("it has no inventory")?,
+    )?;
+    theirs["issuers"] = json!(["example.com"]);
+    let mut patch = json!({"metadata": {"annotations": {INVENTORY: theirs.to_string()}}});
+    patch["spec"] = oidc(false);
+    other_iam.patch(patch).await?;
+    let seen = traffic.calls().len();
+    traffic.heal();
+    eventually("the next try", async || {
+        let is_look = |call: &Call| call.action.as_deref() == Some("GetOpenIDConnectProvider");
+        traffic.calls()[seen..].iter().any(is_look).then_some(()).context("there was none")
+    })
+    .await?;
+    world.idle().await?;
+    traffic.watches().release();
+    assert!(our_iam.wait_warning("RoleInUse").await?.contains("example.com"));
+
+    world.tear_down(&ours).await?;
+    let contents = home.contents().await?;
+    assert_eq!(
+        (keys(&contents["roles"]), keys(&contents["providers"])),
+        (vec!["nodes"], vec!["example.com"])
+    );
     world.finish().await
 }

@@ -35,7 +35,7 @@ async fn a_move_and_a_restore_in_any_order_write_nothing_to_aws() -> Result<()> 
 
     // clusterctl annotates each original; a move by hand only pauses, and deletes the Cluster first.
     for by_clusterctl in [true, false] {
-        set_spec(cluster, json!({"paused": true})).await?;
+        cluster.set_spec(json!({"paused": true})).await?;
         iam.wait_unready("ClusterPaused", "").await?;
         world.aws.take_requests();
         let copies = back_up(&world).await?;
@@ -52,7 +52,7 @@ async fn a_move_and_a_restore_in_any_order_write_nothing_to_aws() -> Result<()> 
         }
         iam.wait_unready("ClusterPaused", "").await?;
         assert!(world.aws.take_requests().is_empty());
-        set_spec(cluster, json!({"paused": false})).await?;
+        cluster.set_spec(json!({"paused": false})).await?;
         iam.wait_ready().await?;
         assert_eq!(world.aws.take_writes(), [""; 0]);
     }

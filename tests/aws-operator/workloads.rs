@@ -38,7 +38,7 @@ async fn roles_trust_exact_accounts_of_every_issuer_and_providers_follow() -> Re
         let urls: Vec<_> = issuers.iter().map(|issuer| format!("https://{issuer}/")).collect();
         json!({"oidc": {"issuers": urls, "audience": "keelson", "manageProvider": true}})
     };
-    set_spec(&iam, oidc(&issuers)).await?;
+    iam.set_spec(oidc(&issuers)).await?;
     assert_eq!(iam.wait_ready().await?["status"]["issuers"], json!(issuers));
     let contents = home.contents().await?;
     let trust =
@@ -59,7 +59,7 @@ async fn roles_trust_exact_accounts_of_every_issuer_and_providers_follow() -> Re
     assert_eq!(contents["providers"][issuers[2]], before[issuers[2]]);
 
     let shorter = json!([{"name": "backup", "serviceAccounts": accounts}]);
-    set_spec(&iam, json!({"serviceAccountRoles": shorter})).await?;
+    iam.set_spec(json!({"serviceAccountRoles": shorter})).await?;
     wait_role(home, "a-backup", |role| role["maxSession"] == "3600").await?;
 
     // One cluster only lists the old issuer, and another would manage the new one's provider.
@@ -70,7 +70,7 @@ async fn roles_trust_exact_accounts_of_every_issuer_and_providers_follow() -> Re
     let mut narrower = oidc(&issuers[1..2]);
     (narrower["addons"], narrower["serviceAccountRoles"]) =
         (json!({"certManager": {"enabled": false}}), Value::Null);
-    set_spec(&iam, narrower).await?;
+    iam.set_spec(narrower).await?;
     assert!(iam.wait_warning("RoleInUse").await?.contains(issuers[0]));
     let contents = home.contents().await?;
     assert_eq!(
@@ -147,7 +147,7 @@ async fn an_eks_cluster_gets_node_policies_its_issuer_and_pod_identity() -> Resu
     wait_finalizers(&anchor, &["capa-iam-operator.finalizers.giantswarm.io/irsa-role", OWN_FINALIZER])
         .await?;
 
-    set_spec(&iam, json!({"serviceAccountRoles": role("renamed", "one")})).await?;
+    iam.set_spec(json!({"serviceAccountRoles": role("renamed", "one")})).await?;
     iam.wait_ready().await?;
     let contents = home.contents().await?;
     assert_eq!(
@@ -157,7 +157,7 @@ async fn an_eks_cluster_gets_node_policies_its_issuer_and_pod_identity() -> Resu
 
     let theirs = json!({"account": home.id, "clusterName": "team_a", "namespace": "x", "serviceAccount": "two", "associationId": "a-1", "roleArn": "theirs"});
     world.aws.state().associations.push(theirs);
-    set_spec(&iam, json!({"serviceAccountRoles": role("renamed", "two")})).await?;
+    iam.set_spec(json!({"serviceAccountRoles": role("renamed", "two")})).await?;
     iam.wait_unready("AssociationConflict", "a-1").await?;
     assert_eq!(
         keys(&home.contents().await?["associations"]),

@@ -29,7 +29,7 @@ async fn check(capi: &'static str) -> Result<()> {
         [("channel", "custom"), ("provider", "aws"), ("name", "other"), ("kubernetesVersion", "1.34")]
     {
         assert!(
-            refusal(set_spec(&stack, json!({field: value})).await)
+            refusal(stack.set_spec(json!({field: value})).await)
                 .contains(&format!("spec.{field} cannot change"))
         );
     }
@@ -80,7 +80,7 @@ async fn check(capi: &'static str) -> Result<()> {
         (json!({"clusterRef": {"namespace": "default"}}), "own"),
         (json!({"values": [{}]}), "one of inline"),
     ] {
-        assert!(refusal(set_spec(&addon, spec).await).contains(cause), "{cause}");
+        assert!(refusal(addon.set_spec(spec).await).contains(cause), "{cause}");
     }
     let metadata = json!({"namespace": "team", "name": "cluster-addon-b"});
     let reference = json!({"kind": "Cluster", "namespace": "team", "name": "b"});
@@ -94,7 +94,7 @@ async fn check(capi: &'static str) -> Result<()> {
         .await?;
 
     world.kill();
-    set_spec(&cluster, json!({"paused": true, "topology": {"controlPlane": {"replicas": 5}}})).await?;
+    cluster.set_spec(json!({"paused": true, "topology": {"controlPlane": {"replicas": 5}}})).await?;
     world.put_cluster_of("team/plain", "quick-start", "v1.34.0").await?;
     assert!(
         refusal(world.put_cluster_of("team/a", "docker-other-1-35-v1", "v1.35.0").await)

@@ -114,14 +114,14 @@ async fn the_list_after_an_upgrade_is_never_lost_and_deletes_the_old_releases_ch
     world.operator.traffic.fail_while(|call| call.is_write() && call.path.contains("/clusteraddons"));
     let addon = world.put_cluster("team/a", &v1).await?;
     let cluster = world.capi_object("Cluster", "team/a");
-    set_spec(&cluster, json!({"paused": true})).await?;
+    cluster.set_spec(json!({"paused": true})).await?;
     world.idle().await?;
     let failure = refusal(world.call_hook(INSTALL, "team/a").await);
     assert!(failure.contains("\"Failure\"") && failure.contains("injected failure"), "{failure}");
     world.operator.traffic.heal();
     world.call_hook(INSTALL, "team/a").await?;
     assert_eq!(addon.read().await?["spec"]["hook"], INSTALL);
-    set_spec(&cluster, json!({"paused": false})).await?;
+    cluster.set_spec(json!({"paused": false})).await?;
     wait_class(&addon, &v1.class()).await?;
 
     world.put_cluster("team/a", &v2).await?;

@@ -14,7 +14,7 @@ mod upgrades;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use testbed::{
-    Harness, Object, eventually,
+    Harness, Object, eventually, refusal,
     stack_world::{Draft, World},
 };
 
@@ -86,15 +86,11 @@ async fn wait_class(addon: &Object, class: &str) -> Result<Value> {
     addon.wait(&format!("to have {class}"), has_it).await
 }
 
-async fn set_spec(object: &Object, spec: Value) -> Result<()> {
-    object.patch(json!({"spec": spec})).await
+async fn wait_usable(stack: &Object, versions: &str) -> Result<Value> {
+    stack.wait(&format!("to offer {versions}"), |stack| stack["status"]["usableVersions"] == versions).await
 }
 
 async fn initialise(world: &World, cluster: &str) -> Result<()> {
     let conditions = json!([{"type": "ControlPlaneInitialized", "status": "True"}]);
     world.capi_object("Cluster", cluster).patch(json!({"status": {"conditions": conditions}})).await
-}
-
-fn refusal<T>(result: Result<T>) -> String {
-    result.err().map(|error| error.to_string()).unwrap_or_default()
 }

@@ -41,7 +41,7 @@ async fn drift_is_reported_or_corrected_and_random_objects_are_left_alone() -> R
     placed(&world, "Secret", "once")?.delete().await?;
     world.workload()?.run("kubectl", &["delete", "job", "once", "--namespace=kube-system"]).await?;
     placed(&world, "ConfigMap", "cni")?.delete().await?;
-    set_spec(&dns, json!({"replicas": 3, "template": {"spec": {"containers": [{"name": "main", "image": "edited-by-hand"}]}}})).await?;
+    dns.set_spec(json!({"replicas": 3, "template": {"spec": {"containers": [{"name": "main", "image": "edited-by-hand"}]}}})).await?;
     world.credentials.push("edited-by-hand".into());
     let expected = "ConfigMap kube-system/cni is missing; Deployment kube-system/dns differs at /spec/replicas, /spec/template/spec/containers/0/image";
     let stored =
@@ -53,7 +53,7 @@ async fn drift_is_reported_or_corrected_and_random_objects_are_left_alone() -> R
         {"kind": "Deployment", "paths": ["/spec/replicas"]},
         {"kind": "ConfigMap", "name": "key-spared", "paths": ["/data/value"]},
     ]);
-    set_spec(&addon, json!({"policy": {"drift": {"mode": "Correct", "ignore": ignore}}})).await?;
+    addon.set_spec(json!({"policy": {"drift": {"mode": "Correct", "ignore": ignore}}})).await?;
     addon.wait_no_condition("Drifted").await?;
     let spec = dns.read().await?["spec"].take();
     assert_eq!(
@@ -77,8 +77,8 @@ async fn drift_is_reported_or_corrected_and_random_objects_are_left_alone() -> R
         .await?;
     assert_eq!(a.read().await?["data"], new);
 
-    set_spec(&addon, json!({"policy": null})).await?;
-    set_spec(&stack, json!({"addons": {"drift": {"mode": "Off"}}})).await?;
+    addon.set_spec(json!({"policy": null})).await?;
+    stack.set_spec(json!({"addons": {"drift": {"mode": "Off"}}})).await?;
     world.idle().await?;
     dns.delete().await?;
     addon.annotate("poke", "1").await?;
@@ -112,7 +112,7 @@ async fn gates_hold_a_run_and_an_immutable_change_needs_leave() -> Result<()> {
     let up = json!({"observedGeneration": 1, "replicas": 1, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1});
     let addon = install(&world, &v1).await?;
     addon.wait_unready("AddonsUnhealthy", "Deployment kube-system/cni").await?;
-    set_spec(&addon, json!({"policy": {"health": {"timeout": "1s"}}})).await?;
+    addon.set_spec(json!({"policy": {"health": {"timeout": "1s"}}})).await?;
     assert!(
         addon.wait_condition("Stalled", true, "StageTimedOut").await?.contains("Deployment kube-system/cni")
     );
@@ -124,11 +124,9 @@ async fn gates_hold_a_run_and_an_immutable_change_needs_leave() -> Result<()> {
     world.pack(&v2)?;
     world.put_cluster("team/a", &v2).await?;
     addon.wait_unready("FailedToApplyObjects", "immutable").await?;
-    set_spec(
-        &addon,
-        json!({"policy": {"onImmutable": "Recreate", "health": {"wait": true, "timeout": null}}}),
-    )
-    .await?;
+    addon
+        .set_spec(json!({"policy": {"onImmutable": "Recreate", "health": {"wait": true, "timeout": null}}}))
+        .await?;
     addon.wait_unready("AddonsUnhealthy", "Deployment kube-system/cni").await?;
     assert_eq!(config_maps(&world).await?, "csi=v2", "the policy's gate comes after the last stage");
     assert_eq!(placed(&world, "Service", "cni")?.read().await?["spec"]["clusterIP"], "127.1.1.2");
@@ -181,7 +179,7 @@ async fn a_clusters_own_values_and_a_mirrored_dependency_reach_their_charts() ->
     let addon = install(&world, &draft).await?;
     wait_config_maps(&world, "cni=release csi= library=fetched").await?;
     let (word, odd) = ("}}{{ fail }}", "\" (fail `x`) \\\" \n");
-    set_spec(&world.capi_object("Cluster", "team/a"), json!({"word": word, odd: odd})).await?;
+    world.capi_object("Cluster", "team/a").set_spec(json!({"word": word, odd: odd})).await?;
     wait_config_maps(&world, &format!("cni={word} csi= library=fetched")).await?;
 
     let values = json!([
@@ -189,7 +187,7 @@ async fn a_clusters_own_values_and_a_mirrored_dependency_reach_their_charts() ->
         {"configMapKeyRef": {"name": "absent", "key": "values"}, "optional": true},
         {"stage": "cni", "secretKeyRef": {"name": "own", "key": "values"}},
     ]);
-    set_spec(&addon, json!({"values": values})).await?;
+    addon.set_spec(json!({"values": values})).await?;
     addon.wait_unready("ValuesUnavailable", "Secret own").await?;
     world.put_secret("team/own", json!({"values": "label: Top_Secret!"})).await?;
     addon.wait_unready("FailedToApplyObjects", "[redacted]").await?;

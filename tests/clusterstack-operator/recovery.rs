@@ -228,7 +228,7 @@ async fn a_backup_is_restored_in_any_order_and_upgrades_prune_as_before() -> Res
     }
     world.run().await?;
     addon.annotate("keelson.dev/paused", "true").await?;
-    set_spec(&stack, json!({"versions": ["v2"]})).await?;
+    stack.set_spec(json!({"versions": ["v2"]})).await?;
     world.put_cluster("team/a", &new).await?;
     world.object("ClusterStackRelease", &new.name()).wait_ready().await?;
     world.idle().await?;

@@ -6,10 +6,6 @@ use crate::*;
 
 const CAPI: &str = "v1beta2";
 
-async fn wait_usable(stack: &Object, versions: &str) -> Result<Value> {
-    stack.wait(&format!("to offer {versions}"), |stack| stack["status"]["usableVersions"] == versions).await
-}
-
 #[tokio::test]
 async fn a_subscription_follows_github_and_keeps_what_is_in_use() -> Result<()> {
     let mut world = World::prepare(CAPI, open_crds(CAPI), false).await?;
@@ -46,10 +42,10 @@ async fn a_subscription_follows_github_and_keeps_what_is_in_use() -> Result<()> 
 
     github.state().is_throttled = true;
     stack.wait_unready("FailedToSync", "rate limit").await?;
-    set_spec(&stack, json!({"versions": []})).await?;
+    stack.set_spec(json!({"versions": []})).await?;
     stack.wait_condition("ReleasesSynced", false, "FailedToSync").await?;
     assert_eq!(world.cluster.list(API, "ClusterStackRelease").await?.len(), 3);
-    set_spec(&stack, json!({"versions": ["v3"]})).await?;
+    stack.set_spec(json!({"versions": ["v3"]})).await?;
     release("v3").wait_unready("ReleaseAssetsNotDownloadedYet", "rate limit").await?;
     github.publish(&world.pack(&simple("v3", CAPI))?)?;
     github.state().files.last_mut().into_iter().for_each(|file| file.push(b' '));
@@ -67,7 +63,7 @@ async fn a_subscription_follows_github_and_keeps_what_is_in_use() -> Result<()> 
         2
     );
 
-    set_spec(&stack, json!({"deletionPolicy": "Orphan"})).await?;
+    stack.set_spec(json!({"deletionPolicy": "Orphan"})).await?;
     release("v0-sha-abc").wait("to inherit", |release| release["spec"]["deletionPolicy"] == "Orphan").await?;
     world.capi_object("Cluster", "elsewhere/user").delete().await?;
     release("v0-sha-abc").wait_gone().await?;
@@ -80,9 +76,9 @@ async fn a_subscription_follows_github_and_keeps_what_is_in_use() -> Result<()> 
         "DockerClusterTemplate",
         "team/docker-lab-1-33-v3",
     );
-    set_spec(&template, json!({"size": "huge"})).await?;
+    template.set_spec(json!({"size": "huge"})).await?;
     assert!(release("v3").wait_condition("Drifted", true, "").await?.contains("/spec/size"));
-    set_spec(&stack, json!({"addons": {"drift": {"mode": "Correct"}}})).await?;
+    stack.set_spec(json!({"addons": {"drift": {"mode": "Correct"}}})).await?;
     template.wait("to be corrected", |template| template["spec"]["size"] == "small").await?;
 
     // The release has been replaced under its name, and the cache is lost.
@@ -157,14 +153,14 @@ async fn a_release_waits_for_its_provider_and_shares_objects_with_others() -> Re
         provided(version).patch(json!({"status": {"ready": true}})).await?;
     }
     wait_usable(&stack, "v1, v2").await?;
-    set_spec(&template, json!({"template": {"spec": {"cloud": "b", "old": null}}})).await?;
+    template.set_spec(json!({"template": {"spec": {"cloud": "b", "old": null}}})).await?;
     provided("v1").wait("to follow its template", |object| object["spec"] == json!({"cloud": "b"})).await?;
 
     // Deleting needs no source.
     release.annotate("cluster.x-k8s.io/paused", "").await?;
     release.wait_condition("Paused", true, "").await?;
     std::fs::remove_dir_all(world.cluster.path("releases/cluster-stacks/docker-lab-1-33-v1"))?;
-    set_spec(&stack, json!({"versions": ["v2"]})).await?;
+    stack.set_spec(json!({"versions": ["v2"]})).await?;
     release.wait("to be deleted", |release| !release["metadata"]["deletionTimestamp"].is_null()).await?;
     world.idle().await?;
     world.capi_object("ClusterClass", "team/docker-lab-1-33-v1").read().await?;
@@ -191,7 +187,7 @@ async fn a_release_waits_for_its_provider_and_shares_objects_with_others() -> Re
 
     // An orphaned class keeps its provider's object, which the garbage collector would take.
     let last = world.object("ClusterStackRelease", "docker-lab-1-33-v2");
-    set_spec(&stack, json!({"deletionPolicy": "Orphan"})).await?;
+    stack.set_spec(json!({"deletionPolicy": "Orphan"})).await?;
     last.wait("to inherit", |release| release["spec"]["deletionPolicy"] == "Orphan").await?;
     stack.delete().await?;
     world.idle().await?;
@@ -222,7 +218,7 @@ async fn a_release_is_spared_during_a_move_and_shared_only_on_the_same_terms() -
         world.object("ClusterStackRelease", "docker-lab-1-33-v1"),
     );
     class.annotate("cluster.x-k8s.io/paused", "").await?;
-    set_spec(&stack, json!({"versions": ["v2"]})).await?;
+    stack.set_spec(json!({"versions": ["v2"]})).await?;
     wait_usable(&stack, "v2").await?;
     assert!(release.read().await?["metadata"]["deletionTimestamp"].is_null());
     class.annotate("cluster.x-k8s.io/paused", Value::Null).await?;
@@ -249,7 +245,7 @@ async fn an_add_on_follows_its_cluster_to_another_instance_which_still_holds_the
     }
 
     world.pack(&simple("v2", CAPI))?;
-    set_spec(&stack, json!({"versions": ["v2"]})).await?;
+    stack.set_spec(json!({"versions": ["v2"]})).await?;
     assert_eq!(stack.wait_ready().await?["status"]["usableVersions"], "v1, v2");
     left.wait_idle().await?;
     assert!(

@@ -87,16 +87,16 @@ async fn a_registry_is_read_with_each_kind_of_login_and_by_digest() -> Result<()
     let source = |path: &str| json!({"source": {"oci": {"repository": format!("{}/{path}", registry.host)}}});
     let tenant =
         world.put_stack("own", json!({"kubernetesVersion": "1.34", "versions": ["v1", "v2"]})).await?;
-    set_spec(&tenant, source("tenants-not")).await?;
+    tenant.set_spec(source("tenants-not")).await?;
     tenant.wait_unready("FailedCreateAssetsClient", "--allowed-sources").await?;
-    set_spec(&tenant, source("tenants/a")).await?;
+    tenant.set_spec(source("tenants/a")).await?;
     let first = world.object("ClusterStackRelease", "docker-lab-1-34-v1");
     first.wait_unready("FailedCreateAssetsClient", "refuses the credentials").await?;
     stack.delete().await?;
     registry.set(Gate::Exchange);
     let config = json!({"auths": {format!("https://{}/v1/", registry.host): {"username": USER, "password": PASSWORD}}});
     world.put_secret("team/login", json!({".dockerconfigjson": config.to_string()})).await?;
-    set_spec(&tenant, json!({"source": {"secretRef": {"name": "login"}}})).await?;
+    tenant.set_spec(json!({"source": {"secretRef": {"name": "login"}}})).await?;
     first.wait_ready().await?;
     world
         .object("ClusterStackRelease", "docker-lab-1-34-v2")
@@ -104,14 +104,14 @@ async fn a_registry_is_read_with_each_kind_of_login_and_by_digest() -> Result<()
         .await?;
 
     // A Secret may bring a CA. What its login has listed is not shown to a stack that has none.
-    set_spec(&tenant, json!({"autoSubscribe": true})).await?;
+    tenant.set_spec(json!({"autoSubscribe": true})).await?;
     tenant.wait_condition("ReleasesSynced", true, "").await?;
     world.operator.args.retain(|flag| !flag.starts_with("--source-ca-file"));
     world.run().await?;
     tenant.wait_unready("FailedToSync", "certificate").await?;
     let ca = &world.cluster.pki.ca;
     world.put_secret("team/plain", json!({"username": USER, "password": PASSWORD, "ca.crt": ca})).await?;
-    set_spec(&tenant, json!({"source": {"secretRef": {"name": "plain"}}})).await?;
+    tenant.set_spec(json!({"source": {"secretRef": {"name": "plain"}}})).await?;
     tenant.wait_condition("ReleasesSynced", true, "").await?;
     let stranger =
         json!({"name": "stranger", "autoSubscribe": true, "source": source("tenants/a")["source"]});
@@ -307,10 +307,40 @@ async fn a_flawed_release_is_named_changes_nothing_and_can_be_left() -> Result<(
             "addonStages:\n  {INSTALL}:\n  - name: cni\n    action: apply\n    colour: red\n  OnTuesdays: [rest]\n"
         )),
     )?;
-    set_spec(&stack, json!({"versions": ["v9"]})).await?;
+    stack.set_spec(json!({"versions": ["v9"]})).await?;
     wait_class(&world.put_cluster("team/a", &good).await?, &good.class()).await?;
     assert!(addon.wait_warning("UnknownStageFields").await?.contains("OnTuesdays, colour"));
     release(&world, "v1").wait_gone().await?;
     assert_eq!(config_maps(&world).await?, "cni=v9");
+    world.finish().await
+}
+
+#[tokio::test]
+async fn downloads_stay_within_their_room_and_so_do_those_of_an_earlier_process() -> Result<()> {
+    let mut world = World::prepare(CAPI, open_crds(CAPI), false).await?;
+    let github = world.use_github().await?;
+    for version in ["v1", "v2", "v3", "v4"] {
+        let noise: String = std::iter::repeat_with(fastrand::alphanumeric).take(1 << 20).collect();
+        github.publish(&world.pack(&simple(version, CAPI).file("addon/noise.txt", &noise))?)?;
+    }
+    let kept = |world: &World| {
+        ["v1", "v2", "v3", "v4"].map(|version| {
+            world.cluster.path(&format!("cache/cluster-stacks/docker-lab-1-33-{version}")).exists()
+        })
+    };
+    world.run().await?;
+    let stack = world.put_stack("lab", json!({"versions": ["v1", "v2", "v3"]})).await?;
+    wait_usable(&stack, "v1, v2, v3").await?;
+    stack.set_spec(json!({"versions": ["v3"]})).await?;
+    wait_usable(&stack, "v3").await?;
+    release(&world, "v1").wait_gone().await?;
+    release(&world, "v2").wait_gone().await?;
+    assert_eq!(kept(&world), [true, true, true, false]);
+
+    world.run_with(&["--release-cache-mib=1"]).await?;
+    world.idle().await?;
+    stack.set_spec(json!({"versions": ["v3", "v4"]})).await?;
+    wait_usable(&stack, "v3, v4").await?;
+    assert_eq!(kept(&world), [false, false, true, true]);
     world.finish().await
 }

@@ -103,7 +103,7 @@ async fn finished_work_is_left_as_it_is_and_unfinished_work_is_done_again() -> R
         Some(5)
     );
     wait_class(&other, &unfinished.class()).await?;
-    set_spec(&addon, json!({"policy": {"drift": {"mode": "Correct"}}})).await?;
+    addon.set_spec(json!({"policy": {"drift": {"mode": "Correct"}}})).await?;
     addon.wait_ready().await?;
     assert_eq!(
         (config_maps(&world).await?, dns.read().await?),
@@ -147,7 +147,7 @@ async fn what_it_left_half_done_is_finished_and_its_classes_are_adopted() -> Res
 
     leave(&world, &config_map("tuned", "1")).await?;
     let tuned = leave_addon(&world, "tuned", &staged("v4", "tuned"), None, true).await?;
-    set_spec(&tuned, json!({"values": [{"inline": {"own": "mine"}}]})).await?;
+    tuned.set_spec(json!({"values": [{"inline": {"own": "mine"}}]})).await?;
 
     leave(&world, &config_map("lost-listed", "1")).await?;
     leave(&world, &config_map("unknown", "1")).await?;
@@ -159,7 +159,7 @@ async fn what_it_left_half_done_is_finished_and_its_classes_are_adopted() -> Res
         true,
     )
     .await?;
-    set_spec(&lost, json!({"clusterStack": "docker-lab-1-32-v1"})).await?;
+    lost.set_spec(json!({"clusterStack": "docker-lab-1-32-v1"})).await?;
 
     // One release has the predecessor's status, and the other comes from a backup.
     let mut classes = Vec::new();

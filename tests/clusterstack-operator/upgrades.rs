@@ -66,9 +66,9 @@ async fn a_single_chart_changes_prunes_and_becomes_staged_and_single_again() -> 
     let plane = json!({"apiVersion": "controlplane.cluster.x-k8s.io/v1beta1", "kind": "KubeadmControlPlane", "metadata": {"namespace": "team", "name": "a"}, "spec": {"size": 10_000_000}});
     world.cluster.apply(&plane).await?;
     let (addon, cluster) = (world.put_cluster("team/a", &v1).await?, world.capi_object("Cluster", "team/a"));
-    set_spec(&cluster, json!({"controlPlaneRef": {"apiGroup": "controlplane.cluster.x-k8s.io", "kind": "KubeadmControlPlane", "name": "a"}})).await?;
+    cluster.set_spec(json!({"controlPlaneRef": {"apiGroup": "controlplane.cluster.x-k8s.io", "kind": "KubeadmControlPlane", "name": "a"}})).await?;
     let mut site = json!({"apiVersion": testbed::stack_world::PROVIDER, "kind": "DockerClusterStackRelease", "name": "a"});
-    set_spec(&cluster, json!({"infrastructureRef": site})).await?;
+    cluster.set_spec(json!({"infrastructureRef": site})).await?;
     site = json!({"apiVersion": site["apiVersion"], "kind": site["kind"], "metadata": plane["metadata"], "spec": {"zone": "north"}});
     world.cluster.apply(&site).await?;
     addon.wait_condition("ClusterReady", false, "ControlPlaneNotReady").await?;
@@ -86,11 +86,11 @@ async fn a_single_chart_changes_prunes_and_becomes_staged_and_single_again() -> 
     let (taken, job) = (placed(&world, "ConfigMap", "taken")?, placed(&world, "Job", "setup")?);
     taken.patch(json!({"metadata": {"labels": {LABEL: null}}})).await?;
 
-    set_spec(&cluster, json!({"paused": true})).await?;
+    cluster.set_spec(json!({"paused": true})).await?;
     world.put_cluster("team/a", &v2).await?;
     addon.wait_unready("ClusterPaused", "").await?;
     addon.annotate("keelson.dev/paused", "true").await?;
-    set_spec(&cluster, json!({"paused": false})).await?;
+    cluster.set_spec(json!({"paused": false})).await?;
     addon.annotate("keelson.dev/paused", Value::Null).await?;
     wait_class(&addon, &v2.class()).await?;
     assert_eq!(config_maps(&world).await?, "cni=v2 kept=1");
@@ -214,7 +214,7 @@ async fn a_chart_outside_the_upgrade_list_is_mended_after_a_retreat_and_follows_
     // The Deployment never becomes healthy, and does not hold up the release that drops it.
     world.put_cluster("team/a", &v3).await?;
     addon.wait_unready("FailedToEvaluatePreCondition", "gate").await?;
-    set_spec(&addon, json!({"values": [{"stage": "csi", "inline": {"own": "mine"}}]})).await?;
+    addon.set_spec(json!({"values": [{"stage": "csi", "inline": {"own": "mine"}}]})).await?;
     let open = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": "kube-system", "name": "gate"}});
     let opening = world.workload()?.apply(&open).await?;
     wait_class(&addon, &v3.class()).await?;
@@ -228,7 +228,7 @@ async fn a_chart_outside_the_upgrade_list_is_mended_after_a_retreat_and_follows_
     opening.delete().await?;
     world.put_cluster("team/a", &v4).await?;
     addon.wait_unready("FailedToEvaluatePostCondition", "gate").await?;
-    set_spec(&addon, json!({"values": [{"stage": "cni", "inline": {"name": "renamed"}}]})).await?;
+    addon.set_spec(json!({"values": [{"stage": "cni", "inline": {"name": "renamed"}}]})).await?;
     world.workload()?.apply(&open).await?;
     wait_config_maps(&world, "csi=v4 renamed=v4").await?;
     let writes = world.operator.traffic.writes();

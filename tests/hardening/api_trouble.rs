@@ -21,6 +21,7 @@ async fn converges_and_removes_nothing<W: Fleet>() -> Result<()> {
     expired(&world, &traffic).await.context("after 410")?;
     assert_no_removal(&traffic);
     made_again_unseen(&world, &traffic).await.context("under a stale view")?;
+    edited_back_unseen(&world, &traffic).await.context("under a stale spec")?;
     for name in ["throttled", "missed", "reborn"] {
         world.wait_outcome(name, &plain).await?;
     }
@@ -43,12 +44,14 @@ async fn converges_and_removes_nothing<W: Fleet>() -> Result<()> {
     world.finish().await
 }
 
-fn removals(traffic: &Traffic) -> Vec<Call> {
+fn is_removal(call: &Call) -> bool {
     let removes =
         |action: &String| ["Delete", "Remove", "Detach"].iter().any(|verb| action.starts_with(verb));
-    let mut writes = traffic.writes();
-    writes.retain(|call| call.method == "DELETE" || call.action.as_ref().is_some_and(removes));
-    writes
+    call.is_write() && (call.method == "DELETE" || call.action.as_ref().is_some_and(removes))
+}
+
+fn removals(traffic: &Traffic) -> Vec<Call> {
+    traffic.calls().into_iter().filter(is_removal).collect()
 }
 
 fn assert_no_removal(traffic: &Traffic) {
@@ -116,4 +119,39 @@ async fn made_again_unseen(world: &impl Fleet, traffic: &Traffic) -> Result<()> 
     traffic.watches().release();
     keeper.wait_ready().await?;
     world.settle("reborn").await
+}
+
+/// The operator keeps trying to remove what an edit has dropped, and does not see that it is wanted again.
+async fn edited_back_unseen(world: &impl Fleet, traffic: &Traffic) -> Result<()> {
+    world.enlist("fickle", Spec::Different).await?;
+    world.settle("fickle").await?;
+    world.idle().await?;
+    let different = world.outcome("fickle").await?;
+    // A token that has been replaced is revoked, whatever the spec.
+    let drops = |call: &Call| is_removal(call) && !call.path.ends_with("/installation/token");
+    let tried = || traffic.calls().into_iter().filter(drops).collect::<Vec<_>>();
+    traffic.fail_while(drops);
+    world.put("fickle", Spec::Plain).await?;
+    eventually("a removal to fail", async || (tried().len() > 1).then_some(()).context("none has")).await?;
+    world.idle().await?;
+
+    traffic.watches().hold();
+    world.put("fickle", Spec::Different).await?;
+    world.idle().await?;
+    let (seen, failed) = (traffic.calls().len(), tried().len());
+    traffic.heal();
+    eventually("the operator to try again", async || {
+        traffic.calls()[seen..]
+            .iter()
+            .any(|call| call.path.contains("fickle") || drops(call))
+            .then_some(())
+            .context("it has not")
+    })
+    .await?;
+    world.idle().await?;
+    assert_eq!(tried().len(), failed, "{:#?}", tried());
+
+    traffic.watches().release();
+    world.settle("fickle").await?;
+    world.wait_outcome("fickle", &different).await
 }

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
+use serde_json::json;
 use testbed::{
     Trouble,
     fleet::{Fleet, Spec},
@@ -45,21 +46,20 @@ async fn stops_writing_before_another_can_lead<W: Fleet>() -> Result<()> {
     let lease = own_lease().await?;
     let renewed: Timestamp = lease["spec"]["renewTime"].as_str().unwrap_or_default().parse()?;
     let runs_out = Instant::now() - Timestamp::now().duration_since(renewed).unsigned_abs() + lasts;
-    let last_write =
-        traffic.writes().split_off(before).pop().context("the leader made no write while it could")?;
+    let mut writes = traffic.writes().split_off(before);
+    assert_eq!(writes.iter().any(|call| !call.is_for_kubernetes()), W::WRITES_OUTSIDE);
+    let last_write = writes.pop().context("the leader made no write while it could")?;
     assert!(last_write.at + MARGIN < runs_out, "{last_write:?} and the Lease ran out at {runs_out:?}");
 
     traffic.heal();
+    let mut expired = lease["spec"].clone();
+    // Or the next leader would first watch it stand still for as long again.
+    expired["leaseDurationSeconds"] = 1.into();
     cluster
-        .object(
-            LEASES,
-            "Lease",
-            &format!("keelson/{}", lease["metadata"]["name"].as_str().unwrap_or_default()),
-        )
-        .delete()
+        .handle(&json!({"apiVersion": LEASES, "kind": "Lease", "metadata": lease["metadata"]}))
+        .set_spec(expired)
         .await?;
-    world.operator_mut().args.push("--leader-elect=false".into());
-    world.run().await?;
+    world.run_with(&["--leader-elect=true"]).await?;
     let plain = crate::direct_outcome(&world, Spec::Plain).await?;
     for name in &admitted {
         world.settle(name).await?;

@@ -17,6 +17,7 @@ use serde_json::{Value, json};
 use testbed::{
     Object, condition,
     machine_world::{GROUP, ROLE, TYPE, World, pod},
+    refusal,
 };
 
 const SMALL: &str = "imperator.tenzen-y.io/small";
@@ -61,14 +62,6 @@ fn priority_class(name: &str, value: i32, policy: &str) -> Value {
 
 fn example(file: &str) -> Result<String> {
     Ok(std::fs::read_to_string(toolbox::workspace().join("deploy/examples/machine-operator").join(file))?)
-}
-
-/// The text of a refusal; empty if there was none.
-fn refusal<T>(result: Result<T>) -> String {
-    result
-        .err()
-        .map(|error| error.to_string().replace("\\\"", "\"").replace("\\u003c", "<").replace("\\u003e", ">"))
-        .unwrap_or_default()
 }
 
 /// Waits until a guest's condition has this reason.

@@ -42,7 +42,7 @@ pub use harness::Harness;
 pub use interrupt::until_interrupted;
 pub use keys::{Pki, RsaKey};
 pub use kubelet::Kubelet;
-pub use object::{Object, condition};
+pub use object::{Object, condition, refusal};
 pub use operator::Installation;
 pub use process::free_port;
 pub use replica::Replica;

@@ -112,6 +112,10 @@ impl Object {
         self.call(Method::PATCH, "?fieldValidation=Strict", Some((MERGE, &patch))).await.map(drop)
     }
 
+    pub async fn set_spec(&self, changes: Value) -> Result<()> {
+        self.patch(json!({"spec": changes})).await
+    }
+
     pub async fn patch_status(&self, status: Value) -> Result<()> {
         self.call(Method::PATCH, "/status", Some((MERGE, &json!({"status": status})))).await.map(drop)
     }
@@ -265,4 +269,12 @@ impl fmt::Display for Object {
         let namespace = self.namespace.as_ref().map(|namespace| format!("{namespace}/")).unwrap_or_default();
         write!(f, "{} {namespace}{}", self.kind, self.name)
     }
+}
+
+/// The text of a refusal; empty if there was none.
+pub fn refusal<T>(result: Result<T>) -> String {
+    result
+        .err()
+        .map(|error| error.to_string().replace("\\\"", "\"").replace("\\u003c", "<").replace("\\u003e", ">"))
+        .unwrap_or_default()
 }

@@ -73,6 +73,14 @@ pub fn cluster_id(subscription: &str, group: &str, name: &str) -> Result<String,
     ))
 }
 
+/// Whether it has the form that [`cluster_id`] gives, and so leads to nothing else.
+pub fn is_cluster_id(id: &str) -> bool {
+    let ["", _, subscription, _, group, _, _, _, name] = id.split('/').collect::<Vec<_>>()[..] else {
+        return false;
+    };
+    is_segment(subscription) && cluster_id(subscription, group, name).is_ok_and(|made| is_same_id(&made, id))
+}
+
 pub fn is_same_id(one: &str, other: &str) -> bool {
     one.to_lowercase() == other.to_lowercase()
 }
@@ -153,6 +161,13 @@ mod tests {
         assert!(cluster_id("s", "Gr\u{fc}n_(1).a", "A_b-9").is_ok());
         for name in ["", "-a", "a_", "a.b", "a/agentPools/b", "a?x", &"a".repeat(64)] {
             assert!(cluster_id("s", "g", name).unwrap_err().message().contains(EXTERNAL_NAME), "{name}");
+        }
+        let id = cluster_id("s", "g", "a").unwrap();
+        assert!(is_cluster_id(&id.to_lowercase()));
+        for other in
+            [format!("{id}?x"), format!("{id}/agentPools/b"), id.replace("managedClusters", "vaults")]
+        {
+            assert!(!is_cluster_id(&other), "{other}");
         }
         let subnet = |name| {
             format!(

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::{
     api::Hook,
     capi::Cluster,
-    helm::{Charts, Helm, Unpacked},
+    helm::{Charts, Helm, Owner, Unpacked},
     objects::{
         Manifest,
         json::{text, yaml_documents},
@@ -94,8 +94,10 @@ impl Render {
         let namespace = Cluster::new(&data["Cluster"]).map(|cluster| cluster.class.namespace);
         let namespace = namespace.as_deref().unwrap_or(text(&data["Cluster"]["metadata"]["namespace"]));
         let namespace = if namespace.is_empty() { "default" } else { namespace };
-        let class =
-            helm.class(&layout, namespace, &layout.kubernetes, "").await.map_err(|fault| anyhow!(fault))?;
+        let class = helm
+            .class(&layout, namespace, &layout.kubernetes, &nobody())
+            .await
+            .map_err(|fault| anyhow!(fault))?;
         for id in class
             .iter()
             .map(|manifest| &manifest.id)
@@ -116,7 +118,7 @@ impl Render {
             is_sealed: false,
             data: &data,
             overrides: &[],
-            owner: "",
+            owner: &nobody(),
             is_old: false,
         };
         for (hook, stage) in
@@ -139,4 +141,8 @@ impl Render {
         }
         Ok(output)
     }
+}
+
+fn nobody() -> Owner {
+    Owner { key: reconcile_core::Key::cluster(""), salt: String::new() }
 }

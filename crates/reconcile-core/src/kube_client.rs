@@ -172,3 +172,30 @@ async fn load_config(path: Option<&Path>) -> anyhow::Result<Config> {
         .await
         .context("cannot use the kubeconfig")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn another_servers_answer_is_read_whole_or_refused_by_name() {
+        let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let config = Config::new(format!("http://{}", listener.local_addr().unwrap()).parse().unwrap());
+        tokio::spawn(crate::serve::serve(listener, None, |request| async move {
+            Response::new("x".repeat(request.uri().path()[1..].parse().unwrap()))
+        }));
+        let connector = Connector {
+            user_agent: "test".into(),
+            access: Access::ReadWrite,
+            counts: RequestCounts::default(),
+            rate: Arc::default(),
+        };
+        let client = connector.connect(config, "other").unwrap();
+        let read = async |size: usize| {
+            client.request_text(Request::get(format!("/{size}")).body(Vec::new()).unwrap()).await
+        };
+        assert_eq!(read(net::LARGEST_BODY).await.unwrap().len(), net::LARGEST_BODY);
+        assert!(crate::describe(&read(net::LARGEST_BODY + 1).await.unwrap_err()).contains(net::TOO_LARGE));
+    }
+}

@@ -13,11 +13,15 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use crate::Key;
 
+/// The levels of an object that are sure to be read. The API server takes 10,000, and serde_json 128.
+pub(crate) const DEEPEST: usize = 100;
+
 /// An object decoded from JSON without its `managedFields`.
 ///
 /// Whoever may write an object may put times and depths there that the API server takes and no
 /// decoder here does. One such object would fail every list that holds it, so lists of objects that
-/// tenants write are read through this. Every watch is.
+/// tenants write are read through this. Every watch is. For the same reason, an object that is nested
+/// too deeply to decode loses what lies below 100 levels.
 #[derive(Clone, Debug)]
 pub struct Lean<K>(pub K);
 
@@ -69,10 +73,29 @@ impl<'de, K: DeserializeOwned> Deserialize<'de> for Lean<K> {
                 members.remove("managedFields");
                 *metadata = to_raw_value(&members)?;
             }
-            serde_json::from_str(&serde_json::to_string(&object)?)
+            let text = serde_json::to_string(&object)?;
+            serde_json::from_str(&text).or_else(|_| serde_json::from_slice(&shallow(&text)))
         };
         decode().map(Self).map_err(D::Error::custom)
     }
+}
+
+/// The JSON with everything below [`DEEPEST`] levels left empty.
+fn shallow(json: &str) -> Vec<u8> {
+    let (mut depth, mut is_in_text, mut is_escaped) = (0_usize, false, false);
+    let is_kept = |byte: &u8| {
+        let around = depth;
+        match byte {
+            _ if std::mem::take(&mut is_escaped) => {}
+            b'\\' => is_escaped = true,
+            b'"' => is_in_text = !is_in_text,
+            b'{' | b'[' if !is_in_text => depth += 1,
+            b'}' | b']' if !is_in_text => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        around.min(depth) <= DEEPEST
+    };
+    json.bytes().filter(is_kept).collect()
 }
 
 impl<K: Resource> Resource for Lean<K> {
@@ -113,6 +136,15 @@ mod tests {
     use k8s_openapi::api::core::v1::ConfigMap;
 
     use super::*;
+
+    #[test]
+    fn an_object_too_deep_to_decode_keeps_the_rest() {
+        let deep = format!(r#"{}"]}}\"["{}"#, r#"[{"a":"#.repeat(200), "}]".repeat(200));
+        let text = format!(r#"{{"metadata": {{"name": "a"}}, "spec": {{"deep": {deep}, "then": "[\\"}}}}"#);
+        let Lean::<kube::api::DynamicObject>(object) = serde_json::from_str(&text).unwrap();
+        assert_eq!(object.data["spec"]["then"], "[\\");
+        assert_eq!(object.data["spec"]["deep"].to_string().matches(['[', '{']).count(), DEEPEST - 1);
+    }
 
     #[test]
     fn nothing_in_managed_fields_can_fail_the_object() {

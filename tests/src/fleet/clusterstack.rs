@@ -9,14 +9,19 @@ use crate::{
 
 const CAPI: &str = "v1beta2";
 
+fn draft(version: &str) -> Draft {
+    Draft::new(version, "v1.33.0", CAPI).chart("cni", &[])
+}
+
 /// Each member is the ClusterStack `lab` in a namespace of its own.
 impl Fleet for World {
     const COMPLAINT: &str = "Release v9: ";
+    const WRITES_OUTSIDE: bool = false;
 
     async fn set_up() -> Result<Self> {
         let world = Self::prepare(CAPI, open_crds(CAPI), false).await?;
         for version in ["v1", "v2", "v3"] {
-            world.pack(&Draft::new(version, "v1.33.0", CAPI).chart("cni", &[]))?;
+            world.pack(&draft(version))?;
         }
         Ok(world)
     }
@@ -33,6 +38,21 @@ impl Fleet for World {
             "apiVersion": API, "kind": "ClusterStack", "metadata": {"namespace": name, "name": "lab"},
             "spec": {"provider": "docker", "name": "lab", "kubernetesVersion": "1.33", "noProvider": true, "autoSubscribe": false, "versions": versions},
         })
+    }
+
+    /// No two namespaces share a download from a source of their own.
+    async fn use_disk(&mut self) -> Result<Value> {
+        let github = self.use_github().await?;
+        for version in ["v2", "v3"] {
+            let noise: String = std::iter::repeat_with(fastrand::alphanumeric).take(50_000).collect();
+            github.publish(&self.pack(&draft(version).file("addon/cni/noise.txt", &noise))?)?;
+        }
+        github.state().is_public = true;
+        let allowed = format!("--allowed-sources={}/example-org", github.url.trim_start_matches("https://"));
+        self.operator.args.extend([allowed, "--release-cache-mib=1".into()]);
+        Ok(
+            json!({"spec": {"source": {"github": {"owner": "example-org", "repository": "stacks", "apiURL": github.url}}}}),
+        )
     }
 
     async fn made_for(&self, name: &str) -> Result<Value> {

@@ -9,6 +9,7 @@ use crate::{
 
 impl Fleet for World {
     const COMPLAINT: &str = "absent";
+    const WRITES_OUTSIDE: bool = false;
 
     async fn set_up() -> Result<Self> {
         Self::prepare(json!({})).await

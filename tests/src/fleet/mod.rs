@@ -27,10 +27,19 @@ pub trait Fleet: Harness {
     /// Part of what `Ready` says of [`Spec::Bad`].
     const COMPLAINT: &str;
 
+    /// Whether the operator writes to anything but Kubernetes.
+    const WRITES_OUTSIDE: bool = true;
+
     /// With the operator not yet running.
     async fn set_up() -> Result<Self>;
 
     fn manifest(name: &str, spec: Spec) -> Value;
+
+    /// Has every member fill the operator's cache on disk, if it has one. Returns the changes to
+    /// each manifest that this takes.
+    async fn use_disk(&mut self) -> Result<Value> {
+        Ok(json!({}))
+    }
 
     /// What the operator has made for a member, without what differs from run to run. Null for nothing.
     async fn made_for(&self, name: &str) -> Result<Value>;

@@ -23,6 +23,8 @@ pub struct State {
     /// By asset ID.
     pub files: Vec<Vec<u8>>,
     pub is_throttled: bool,
+    /// Whether a request with no token is answered.
+    pub is_public: bool,
     /// The status of each answer to a request for the list.
     pub listings: Vec<u16>,
     /// Whether a token has reached the other host.
@@ -43,7 +45,10 @@ impl State {
     fn answer(&mut self, request: &Request, files_port: u16) -> Option<Response> {
         let header =
             |name| request.headers().get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
-        if header("authorization") != format!("Bearer {TOKEN}") || header("user-agent").is_empty() {
+        let is_guest = self.is_public && header("authorization").is_empty();
+        if !(is_guest || header("authorization") == format!("Bearer {TOKEN}"))
+            || header("user-agent").is_empty()
+        {
             return Some(StatusCode::UNAUTHORIZED.into_response());
         }
         if self.is_throttled {

@@ -9,6 +9,10 @@ use crate::{
     names::{self, OWNER_TAG, invalid_spec},
 };
 
+/// Azure's limit.
+const MOST_TAGS: usize = 50;
+const MOST_LABELS_OR_TAINTS: usize = 200;
+
 fn refuse_if(is_wrong: bool, field: &str, complaint: &str) -> Result<(), Error> {
     if is_wrong { Err(invalid_spec(format!("{field} {complaint}"))) } else { Ok(()) }
 }
@@ -47,6 +51,7 @@ pub fn spec(spec: &Parameters) -> Result<Version, Error> {
         "spec.disableLocalAccounts",
         "needs entraID, or nobody could sign in",
     )?;
+    refuse_if(spec.tags.len() > MOST_TAGS, "spec.tags", &format!("may have {MOST_TAGS} entries"))?;
     let tags: std::collections::BTreeSet<_> = spec.tags.keys().map(|key| key.to_lowercase()).collect();
     refuse_if(
         tags.contains(OWNER_TAG),
@@ -69,6 +74,13 @@ fn pool(pool: &NodePool) -> Result<(), Error> {
         version(&field("version"), &pool.version)?;
     }
     subnet(&field("vnetSubnetID"), &pool.vnet_subnet_id)?;
+    for (name, count) in [("labels", pool.labels.len()), ("taints", pool.taints.len())] {
+        refuse_if(
+            count > MOST_LABELS_OR_TAINTS,
+            &field(name),
+            &format!("may have {MOST_LABELS_OR_TAINTS} entries"),
+        )?;
+    }
     refuse_if(
         pool.autoscaling.is_some_and(|range| range.min_count > range.max_count),
         &field("autoscaling.minCount"),
@@ -77,4 +89,28 @@ fn pool(pool: &NodePool) -> Result<(), Error> {
     let Some(spot) = &pool.spot else { return Ok(()) };
     refuse_if(pool.mode == Mode::System, &field("spot"), "is not possible for a System pool")?;
     refuse_if(spot.price().is_none(), &field("spot.maxPrice"), "must be \"-1\" or a price such as \"0.25\"")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn counts_beyond_their_limits_and_a_region_that_is_more_than_text_are_refused_by_name() {
+        let entries = |count| -> Value { (0..count).map(|number| (format!("key-{number}"), "a")).collect() };
+        let fault = |location: &str, tags, labels| {
+            let pool = json!({"name": "a", "mode": "System", "count": 1, "labels": entries(labels)});
+            let given =
+                json!({"location": location, "version": "1.33", "tags": entries(tags), "nodePools": [pool]});
+            spec(&serde_json::from_value(given).unwrap()).err().map(|error| error.message().to_owned())
+        };
+        assert_eq!(fault("West US 2", 50, 200), None);
+        assert_eq!(fault("westus", 51, 0).unwrap(), "spec.tags may have 50 entries");
+        assert_eq!(fault("westus", 0, 201).unwrap(), "spec.nodePools[a].labels may have 200 entries");
+        for location in ["..", "a/b", "a?b", "a#b", "%2e"] {
+            assert_eq!(fault(location, 0, 0).unwrap(), "spec.location is not the name of a region");
+        }
+    }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use kube::{
     Api, Client, Resource, ResourceExt,
-    api::{ApiResource, DynamicObject},
+    api::{ApiResource, DynamicObject, ListParams},
 };
 use reconcile_core::{Cache, Error, Key, Lean, Manager, Need, Pass, Watch};
 use serde::Deserialize;
@@ -58,6 +58,16 @@ impl Caches {
     /// Without being woken by them.
     pub fn peers_in(&self, group: Index) -> Vec<Arc<Peer>> {
         self.peers.group(&group.name()).into_iter().map(|(_, peer)| peer).collect()
+    }
+
+    /// Whether any AKSCluster needs a role assignment, as the API server has them now.
+    pub async fn is_role_needed(&self, id: &str) -> Result<bool, Error> {
+        let id = id.to_lowercase();
+        let needs = |object| Peer::read(&object).roles.contains(&id).then_some(());
+        Ok(!Lean::list(&self.api::<AksCluster>(), ListParams::default().limit(100), needs)
+            .await?
+            .0
+            .is_empty())
     }
 
     /// An AKSCluster as the API server has it now, and its resource version.

@@ -1,6 +1,6 @@
 //! Keeps a ProviderConfig for as long as something uses it.
 
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
 use kube::{Resource, ResourceExt, api::DeleteParams};
 use reconcile_core::{Applied, Cleaned, Error, Key, Pass, PlannedChange, Reconciler};
@@ -25,12 +25,17 @@ struct Users {
 impl ProviderConfigs {
     async fn users(&self, config: &ProviderConfig, pass: &Pass) -> Result<Users, Error> {
         pass.availability(&self.caches.usages).trust()?;
-        let mut users = Users::default();
+        let clusters = pass.group(&self.caches.peers, &Index::Config(&config.name_any()).name());
+        let (mut users, known) = (
+            Users::default(),
+            HashSet::<&str>::from_iter(clusters.iter().map(|(_, peer)| peer.uid.as_str())),
+        );
         for (key, usage) in pass.group(&self.caches.usages, &config.name_any()) {
             let user = &usage.resource_ref;
             let is_cluster =
                 user.kind == AksCluster::kind(&()) && user.api_version == AksCluster::api_version(&());
             let is_stale = is_cluster
+                && !known.contains(key.name())
                 && pass
                     .get(&self.caches.peers, &Key::cluster(&user.name))
                     .is_none_or(|peer| peer.uid != key.name())
@@ -74,6 +79,10 @@ impl Reconciler for ProviderConfigs {
         status: &mut ProviderConfigStatus,
         pass: &Pass,
     ) -> Result<Applied, Error> {
+        // Counting reads every usage, and the count could not be written yet.
+        if !pass.status_wait().is_zero() {
+            return Ok(Applied::deferred(pass.status_wait()));
+        }
         self.count(config, status, pass).await?;
         Ok(Applied::ready("Available", "Clusters can name it; each reports on its own sign-in"))
     }

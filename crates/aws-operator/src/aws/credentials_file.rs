@@ -61,11 +61,11 @@ mod tests {
     }
 
     #[test]
-    fn fuzzed_files_keep_their_number_of_lines() {
+    fn fuzzed_files_keep_their_profiles_and_what_follows() {
         let sample = "[default]\nkey: 'a' # b\n";
         fuzzer::texts(&[sample], |text| {
-            let normal = normalise(text);
-            assert_eq!(normal.lines().count(), text.trim_start_matches('\u{feff}').lines().count());
+            let normal = normalise(&format!("{text}\n[last]\nid: \"b\""));
+            assert!(normal.ends_with("\n[last]\nid = b\n"), "{normal:?}");
             normal.contains("key = a\n")
         });
     }

@@ -33,7 +33,17 @@ pub struct Peer {
     pub providers: BTreeSet<String>,
     pub roles: Vec<Name>,
     objects: BTreeSet<String>,
-    issuers: Vec<String>,
+    pub issuers: Vec<String>,
+}
+
+impl Peer {
+    pub fn new(iam: &PartialObjectMeta<ClusterIam>) -> Self {
+        let Inventory { account, objects, issuers, providers, roles, .. } =
+            Inventory::read(&iam.metadata).unwrap_or_default();
+        let account = Some(account).filter(|account| !account.is_empty());
+        let roles = roles.iter().map(|entry| entry.name.clone()).collect();
+        Self { key: Key::of(iam), account, providers, roles, objects, issuers }
+    }
 }
 
 #[derive(Default, PartialEq)]
@@ -99,13 +109,7 @@ impl Caches {
         let client = manager.client();
         let clusters =
             watch(manager, Resource::CLUSTER, Cluster::new).group_by(|cluster| Some(cluster.key.name()));
-        let peers = Watch::all(&client, |iam: PartialObjectMeta<ClusterIam>| {
-            let Inventory { account, objects, issuers, providers, roles, .. } =
-                Inventory::read(&iam.metadata).unwrap_or_default();
-            let account = Some(account).filter(|account| !account.is_empty());
-            let roles = roles.iter().map(|entry| entry.name.clone()).collect();
-            Some(Peer { key: Key::of(&iam), account, providers, roles, objects, issuers })
-        });
+        let peers = Watch::all(&client, |iam| Some(Peer::new(&iam)));
         let namespaces = Watch::all(&client, |namespace: PartialObjectMeta<Namespace>| {
             let is_deleted = namespace.metadata.deletion_timestamp.is_some();
             Some(NamespaceState { labels: namespace.metadata.labels.unwrap_or_default(), is_deleted })

@@ -33,6 +33,9 @@ impl<'a> Effects<'a> {
         changes: &[Change],
         eks_cluster: Option<&str>,
     ) -> Result<(), Error> {
+        if changes.iter().any(Change::is_removal) {
+            self.pass.confirm().await?;
+        }
         let (recent, mut made, mut result) = (&self.context.recent, Vec::new(), Ok(()));
         for change in changes.iter().filter(|change| !self.pass.lists(|| change.planned(subject))) {
             result = aws.make(change, subject, eks_cluster).await;

@@ -3,6 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
 use reconcile_core::{Chore, Error, Pass, PlannedChange, Recorder};
 
 use super::{Context, caches::Index, effects::Effects, view::View};
@@ -86,7 +87,10 @@ impl Housekeeping {
     async fn enrol(&self, family: &Family, effects: &Effects<'_>) -> Result<(), Error> {
         self.context.live.confirm(family).await?;
         self.context.live.confirm_holds(family).await?;
-        effects.create(&enrolment::cluster_iam(family)).await
+        let (mut iam, labels) =
+            (enrolment::cluster_iam(family), self.context.live.cluster_labels(&family.key).await?);
+        iam.labels_mut().extend(self.context.scope_labels.among(&labels));
+        effects.create(&iam).await
     }
 
     /// Removing the CRD took the cluster's ClusterIAM, and nothing else would release its objects.

@@ -1,6 +1,9 @@
 //! Reads that bypass the caches.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{
@@ -13,6 +16,7 @@ use parking_lot::Mutex;
 use reconcile_core::{Credential, Error, Key, Lean, optional};
 use serde::de::DeserializeOwned;
 
+use super::caches::Peer;
 use crate::{
     api::ClusterIam,
     aws::Keys,
@@ -80,6 +84,19 @@ impl Live {
             }
         }
         Ok(())
+    }
+
+    /// The ClusterIAMs that list an issuer.
+    pub async fn listers(&self, issuer: &str) -> Result<Vec<Peer>, Error> {
+        let api = Lean::<PartialObjectMeta<ClusterIam>>::api(&self.client, "");
+        let project =
+            |iam| Some(Peer::new(&iam)).filter(|peer| peer.issuers.iter().any(|listed| listed == issuer));
+        Ok(Lean::list(&api, ListParams::default().limit(100), project).await?.0)
+    }
+
+    pub async fn cluster_labels(&self, key: &Key) -> Result<BTreeMap<String, String>, Error> {
+        let cluster = self.get::<Metadata>(Resource::CLUSTER.at_each_version(), key).await?;
+        Ok(cluster.and_then(|(cluster, _)| cluster.metadata.labels).unwrap_or_default())
     }
 
     /// All objects of a kind that `is_wanted` picks.

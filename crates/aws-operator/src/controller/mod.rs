@@ -13,7 +13,7 @@ use std::{sync::Arc, time::Duration};
 use caches::Caches;
 use live::Live;
 use recent::Recent;
-use reconcile_core::{Manager, ScopeNamespaces};
+use reconcile_core::{Manager, ScopeLabels, ScopeNamespaces};
 
 use crate::{AwsOperator, aws::Aws, giant_swarm};
 
@@ -23,6 +23,7 @@ struct Context {
     resync_period: Duration,
     /// Those of `--watch-namespace`. Empty stands for all.
     namespaces: ScopeNamespaces,
+    scope_labels: ScopeLabels,
     caches: Caches,
     live: Live,
     aws: Aws,
@@ -34,6 +35,7 @@ pub fn register(operator: AwsOperator, manager: &mut Manager) {
         flags: operator.giant_swarm,
         resync_period: operator.resync_period,
         namespaces: manager.scope_namespaces(),
+        scope_labels: manager.scope_labels(),
         caches: Caches::watch(manager, &operator),
         live: Live::new(manager.client()),
         aws: Aws::new(manager.registry()),

@@ -91,12 +91,15 @@ fn a_bad_policy_is_refused_with_its_fault() {
 }
 
 #[test]
-fn fuzzed_policies_read_the_same_twice_or_are_refused() {
+fn fuzzed_policies_are_refused_or_mean_what_iam_gives_back() {
     let condition = json!({"StringEquals": {"aws:RequestedRegion": ["${region}"]}});
     let statement = json!({"Effect": "Allow", "Action": ["s3:GetObject"], "Resource": "arn:${partition}:s3:::${clusterName}/*", "Condition": condition});
     let policy = json!({"Version": "2012-10-17", "Statement": [statement]});
-    let is_read =
-        |text: &str| read(text).inspect(|document| assert!(read(text).as_ref() == Ok(document))).is_ok();
+    let comes_back = |document: &Document| {
+        let encoded: String = document.as_str().bytes().map(|byte| format!("%{byte:02X}")).collect();
+        assert!(Document::decode(&encoded).means(document), "{}", document.as_str());
+    };
+    let is_read = |text: &str| read(text).inspect(comes_back).is_ok();
     fuzzer::texts(&[&policy.to_string()], is_read);
     fuzzer::json(&policy, |policy| is_read(&policy.to_string()));
 }

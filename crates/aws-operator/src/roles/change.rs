@@ -72,6 +72,19 @@ pub enum Tagged {
 }
 
 impl Change {
+    pub fn is_removal(&self) -> bool {
+        matches!(
+            self,
+            Self::DeleteRole
+                | Self::DeletePolicy { .. }
+                | Self::Detach(_)
+                | Self::RemoveFromProfile { .. }
+                | Self::DeleteProfile(_)
+                | Self::DeleteAssociation { .. }
+                | Self::DeleteProvider
+        )
+    }
+
     /// The AWS action, as permissions name it.
     pub fn action(&self) -> &'static str {
         match self {

@@ -1,6 +1,11 @@
 //! The OIDC issuers that a cluster's roles trust.
 
+use std::collections::HashSet;
+
 use crate::{capi::Eks, names::is_word, policy::Document};
+
+/// As many OIDC providers as an account has by default.
+const MOST_ISSUERS: usize = 100;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Issuers {
@@ -12,11 +17,11 @@ pub struct Issuers {
 
 /// Without blanks, scheme and final slash, and each only once.
 pub fn tidy<'a>(issuers: impl IntoIterator<Item = &'a String>) -> Vec<String> {
-    let mut tidied = Vec::new();
+    let (mut tidied, mut seen) = (Vec::new(), HashSet::new());
     for issuer in issuers.into_iter().map(|issuer| issuer.trim()) {
-        let issuer = issuer.strip_prefix("https://").unwrap_or(issuer).trim_end_matches('/').to_owned();
-        if !issuer.is_empty() && !tidied.contains(&issuer) {
-            tidied.push(issuer);
+        let issuer = issuer.strip_prefix("https://").unwrap_or(issuer).trim_end_matches('/');
+        if !issuer.is_empty() && seen.insert(issuer) {
+            tidied.push(issuer.to_owned());
         }
     }
     tidied
@@ -31,7 +36,12 @@ impl Issuers {
     pub fn new(derived: Result<Vec<String>, String>, listed: &[String], kept: &[String]) -> Self {
         let known = derived.map(|derived| tidy(derived.iter().chain(listed))).and_then(|known| {
             match known.iter().find(|issuer| !is_word(issuer, 247, "-._~/:%@+=") || issuer.contains("://")) {
-                Some(bad) => Err(format!("{bad:?} is not the host and path of an https issuer")),
+                Some(bad) => Err(format!(
+                    "{bad:?} is not the host and path of an https issuer, in up to 247 characters"
+                )),
+                None if known.len() > MOST_ISSUERS => {
+                    Err(format!("a cluster may have {MOST_ISSUERS} issuers"))
+                }
                 None => Ok(known),
             }
         });
@@ -56,5 +66,23 @@ impl Issuers {
             return Err("the cluster has no OIDC issuer; name one in spec.oidc.issuers".into());
         }
         Ok(issuers)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn too_many_issuers_and_any_that_is_more_than_text_are_refused() {
+        let fault = |listed: &[String]| Issuers::new(Ok(Vec::new()), listed, &[]).known.err();
+        let many: Vec<_> = (0..50_000).map(|number| format!("https://{number}.example.com/")).collect();
+        assert_eq!(
+            [fault(&many[..100]), fault(&many)],
+            [None, Some("a cluster may have 100 issuers".into())]
+        );
+        for issuer in ["a\"b", "a/${aws:userid}", "a/*", "a b", "a?b", "http://a", &"a".repeat(248)] {
+            assert!(fault(&[issuer.into()]).is_some_and(|fault| fault.contains("247")), "{issuer}");
+        }
     }
 }

@@ -65,13 +65,14 @@ impl Context {
 
 pub fn register(operator: &ClusterStackOperator, manager: &mut Manager) -> anyhow::Result<Arc<Context>> {
     let cluster_versions = operator.capi_version.resources();
+    let sources = Sources::new(operator.sources.clone())?;
     let context = Arc::new(Context {
         caches: Caches::watch(manager, &cluster_versions)?,
         home: Server::new(manager.client()),
         cluster_versions,
         providers: provider::Providers::new(manager.watcher()),
-        sources: Sources::new(operator.sources.clone())?,
-        store: Store::new(operator.resync_period),
+        store: Store::new(operator.resync_period, &sources),
+        sources,
         helm: Helm::new(operator.helm.clone()),
         resync_period: operator.resync_period,
         namespaces: manager.scope_namespaces(),

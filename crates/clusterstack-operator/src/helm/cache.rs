@@ -1,11 +1,26 @@
 use std::{collections::VecDeque, sync::Arc};
 
 use parking_lot::Mutex;
+use reconcile_core::Key;
 
 const CAPACITY: usize = 6 << 20;
 
+/// Whose a result is. It is shared with nobody else, since a chart may make keys and passwords.
+pub struct Owner {
+    pub key: Key,
+    /// Tells apart objects of one name, and renders that are meant to differ.
+    pub salt: String,
+}
+
+struct Entry<T: ?Sized> {
+    owner: Key,
+    digest: String,
+    value: Arc<T>,
+    size: usize,
+}
+
 /// The most recently used results, up to a total size. The newest is kept whatever its size.
-pub struct Recent<T: ?Sized>(Mutex<VecDeque<(String, Arc<T>, usize)>>);
+pub struct Recent<T: ?Sized>(Mutex<VecDeque<Entry<T>>>);
 
 impl<T: ?Sized> Default for Recent<T> {
     fn default() -> Self {
@@ -14,21 +29,25 @@ impl<T: ?Sized> Default for Recent<T> {
 }
 
 impl<T: ?Sized> Recent<T> {
-    pub fn get(&self, key: &str) -> Option<Arc<T>> {
+    pub fn get(&self, digest: &str) -> Option<Arc<T>> {
         let mut entries = self.0.lock();
-        let index = entries.iter().position(|(other, ..)| other == key)?;
+        let index = entries.iter().position(|entry| entry.digest == digest)?;
         let entry = entries.remove(index)?;
-        let value = entry.1.clone();
+        let value = entry.value.clone();
         entries.push_front(entry);
         Some(value)
     }
 
-    pub fn put(&self, key: String, value: Arc<T>, size: usize) {
+    pub fn put(&self, owner: &Owner, digest: String, value: Arc<T>, size: usize) {
         let (mut entries, mut total) = (self.0.lock(), size);
-        entries.retain(|(.., size)| {
-            total += size;
+        entries.retain(|entry| {
+            total += entry.size;
             total <= CAPACITY
         });
-        entries.push_front((key, value, size.max(1024)));
+        entries.push_front(Entry { owner: owner.key.clone(), digest, value, size: size.max(1024) });
+    }
+
+    pub fn forget(&self, owner: &Key) {
+        self.0.lock().retain(|entry| entry.owner != *owner);
     }
 }

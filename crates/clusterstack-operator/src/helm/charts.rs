@@ -6,7 +6,7 @@ use reconcile_core::Error;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{Helm, Template, dependencies::Unbundled, scratch};
+use super::{Helm, Owner, Template, dependencies::Unbundled, scratch};
 use crate::{
     objects::Manifest,
     source::layout::{self, Layout, VALUES_TEMPLATE, archive},
@@ -46,8 +46,7 @@ pub struct Charts<'a> {
     /// For the values templates.
     pub data: &'a Value,
     pub overrides: &'a [Override],
-    /// Renders are shared by nobody else.
-    pub owner: &'a str,
+    pub owner: &'a Owner,
     /// Whether this is the release that the cluster is leaving, for the errors' reasons.
     pub is_old: bool,
 }

@@ -13,8 +13,10 @@ use std::{
     time::Duration,
 };
 
+pub use cache::Owner;
 use cache::Recent;
 pub use charts::{Charts, Override, Unpacked};
+use reconcile_core::Key;
 use tempfile::TempDir;
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
@@ -146,15 +148,19 @@ impl Helm {
         Err(if words.is_empty() { format!("helm ended with {status}") } else { words.join(" ") })
     }
 
-    /// A render is reused only under the same `owner`, since a chart may make keys and passwords.
+    pub fn forget(&self, owner: &Key) {
+        self.renders.forget(owner);
+        self.values.forget(owner);
+    }
+
     async fn template(
         &self,
         template: &Template<'_>,
         values: &[&str],
-        owner: &str,
+        owner: &Owner,
     ) -> Result<Arc<[Manifest]>, String> {
         let inputs = [template.release, template.identity, template.namespace, template.kubernetes];
-        let key = digest::keyed(owner, inputs.into_iter().chain(values.iter().copied()));
+        let key = digest::keyed(&owner.salt, inputs.into_iter().chain(values.iter().copied()));
         if let Some(manifests) = self.renders.get(&key) {
             return Ok(manifests);
         }
@@ -179,6 +185,7 @@ impl Helm {
         let output = self.run(home.path(), &arguments, values.first().copied().unwrap_or_default()).await?;
         let manifests: Arc<[_]> = Manifest::parse_all(&output)?.into();
         self.renders.put(
+            owner,
             key,
             manifests.clone(),
             manifests.iter().map(|manifest| manifest.json.len() + 200).sum(),
@@ -192,7 +199,7 @@ impl Helm {
         layout: &Layout,
         namespace: &str,
         kubernetes: &str,
-        owner: &str,
+        owner: &Owner,
     ) -> Result<Arc<[Manifest]>, String> {
         let (release, chart) = (&layout.name.stem.to_string(), &layout.class_chart);
         let template =

@@ -5,7 +5,7 @@ use std::{ffi::OsStr, sync::Arc};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
-use super::{Helm, scratch};
+use super::{Helm, Owner, scratch};
 use crate::{
     objects::json::{text, yaml_documents},
     releases::digest,
@@ -60,16 +60,21 @@ fn document(output: &str) -> Result<Arc<str>, String> {
 }
 
 impl Helm {
-    pub(super) async fn values(&self, template: &str, data: &Value, owner: &str) -> Result<Arc<str>, String> {
+    pub(super) async fn values(
+        &self,
+        template: &str,
+        data: &Value,
+        owner: &Owner,
+    ) -> Result<Arc<str>, String> {
         if !template.contains("{{") {
             return document(template);
         }
-        let key = digest::keyed(owner, [template, &data.to_string()]);
+        let key = digest::keyed(&owner.salt, [template, &data.to_string()]);
         if let Some(values) = self.values.get(&key) {
             return Ok(values);
         }
         let values = document(&self.evaluate(template, data.clone()).await?)?;
-        self.values.put(key, values.clone(), values.len());
+        self.values.put(owner, key, values.clone(), values.len());
         Ok(values)
     }
 

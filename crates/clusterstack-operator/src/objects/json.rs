@@ -21,12 +21,12 @@ pub fn yaml_documents(yaml: &str) -> Result<Vec<Value>, String> {
         legacy_octal_numbers: true,
         duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins,
         with_snippet: false,
-        budget: serde_saphyr::budget! { max_events: 20_000_000, max_nodes: 10_000_000, max_documents: 20_000, max_depth: 120 },
+        budget: serde_saphyr::budget! { max_events: 20_000_000, max_nodes: 10_000_000, max_documents: 20_000, max_depth: 120, enforce_alias_anchor_ratio: false },
     };
     let documents: Vec<Value> = serde_saphyr::from_multiple_with_options(yaml, options).map_err(|error| {
         let fault = match error {
             serde_saphyr::Error::Budget { .. } => {
-                "exceeds a limit (120 levels, 20,000 documents or 10 million values)"
+                "exceeds a limit (120 levels, 20,000 documents, 10 million values or 50,000 aliases)"
             }
             _ => "is not valid YAML",
         };
@@ -47,5 +47,18 @@ fn whole_numbers(value: Value) -> Value {
             fields.into_iter().map(|(name, field)| (name, whole_numbers(field))).collect()
         }
         other => other,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_anchor_may_be_used_often_but_not_to_multiply_itself() {
+        let often = format!("a: &a x\nb: [{}]", "*a, ".repeat(500));
+        assert_eq!(items(&yaml_documents(&often).unwrap()[0]["b"]).count(), 500);
+        let level = |n: usize| format!("a{}: &a{0} [{}]\n", n + 1, format!("*a{n}, ").repeat(10));
+        assert!(yaml_documents(&format!("a0: &a0 x\n{}", String::from_iter((0..12).map(level)))).is_err());
     }
 }

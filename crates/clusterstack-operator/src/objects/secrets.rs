@@ -57,3 +57,23 @@ fn shortened(message: String) -> String {
     let tail = message.ceil_char_boundary(message.len() - LONGEST_MESSAGE / 2);
     format!("{} … {}", &message[..head], &message[tail..])
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn of_very_many_values_each_is_hidden_whole_in_every_spelling() {
+        let mut secrets = Secrets::default();
+        secrets.learn(&(0..50_000).map(|number| format!("word-{number}")).collect());
+        secrets.learn(&json!({"a": {"b": "pass\"word-7 two"}, "port": 54321, "short": "is"}));
+        let message =
+            format!("word-49999 is pass\\\"word-7 two, {} 54321", BASE64_STANDARD.encode("word-12"));
+        assert_eq!(
+            secrets.hide_in(Error::stalled("A", message)).message(),
+            "[redacted] is [redacted], [redacted] [redacted]"
+        );
+    }
+}

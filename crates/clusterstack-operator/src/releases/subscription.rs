@@ -7,6 +7,9 @@ use crate::{
     releases::names::{ReleaseName, Stem, Version},
 };
 
+/// Each is a download and a ClusterClass.
+const MOST_VERSIONS: usize = 100;
+
 /// A valid spec.
 pub struct Subscription {
     pub stem: Stem,
@@ -38,6 +41,9 @@ impl Subscription {
             return Err("spec.providerRef is needed unless spec.noProvider is true".into());
         }
         Policy::new(&[spec.addons.as_ref()]).map_err(|error| format!("spec.addons.{}", error.message()))?;
+        if spec.versions.len() > MOST_VERSIONS {
+            return Err(format!("spec.versions may have {MOST_VERSIONS} entries"));
+        }
         let parse = |text: &String| {
             Version::parse(text).ok_or_else(|| {
                 format!("spec.versions has {text:?}, and a version is such as {}", Version::FORM)

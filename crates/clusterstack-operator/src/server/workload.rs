@@ -142,4 +142,17 @@ mod tests {
         }
         assert!(with("", "certificate-authority: /ca").is_err());
     }
+
+    #[test]
+    fn fuzzed_kubeconfigs_never_name_a_program_or_a_file() {
+        let sample = "users: [{name: u, user: {token: t, xexec: {command: sh}, tokenFile: ~}}]\nclusters: [{name: c, cluster: {server: s}}]";
+        let is_harmless =
+            |config: &Kubeconfig| {
+                let mut users = config.auth_infos.iter().filter_map(|user| user.auth_info.as_ref());
+                assert!(users.all(|user| user.exec.is_none()
+                    && user.token_file.is_none()
+                    && user.client_key.is_none()));
+            };
+        fuzzer::texts(&[sample], |text| parse(text.as_bytes()).inspect(is_harmless).is_ok());
+    }
 }

@@ -69,12 +69,14 @@ async fn decode<T: DeserializeOwned>(response: Response) -> Result<T, Error> {
 
 impl<'a> GitHub<'a> {
     pub fn new(source: &'a Source, repository: &'a Url) -> Result<Self, Error> {
-        let build = || {
-            let roots = reqwest::Certificate::from_pem_bundle(&source.ca)?;
-            net::client_for(repository).tls_certs_merge(roots).user_agent(env!("CARGO_PKG_NAME")).build()
+        let roots = match source.ca.trim_ascii() {
+            [] => Vec::new(),
+            pem => net::roots(pem).ok_or_else(|| unusable("The source's CA holds no PEM certificate"))?,
         };
-        let http = build()
-            .map_err(|error| unusable(format!("The source's CA cannot be used: {}", describe(&error))))?;
+        let http =
+            net::client_for(repository).tls_certs_merge(roots).user_agent(env!("CARGO_PKG_NAME")).build();
+        let http =
+            http.map_err(|error| unusable(format!("The source's CA cannot be used: {}", describe(&error))))?;
         Ok(Self { http, repository, login: &source.login })
     }
 
@@ -92,7 +94,7 @@ impl<'a> GitHub<'a> {
         etag: Option<&str>,
         what: &str,
     ) -> Result<Response, Error> {
-        for _ in 0..MOST_REDIRECTS {
+        for _ in 0..=MOST_REDIRECTS {
             let is_api = url.origin() == self.repository.origin();
             let mut request = self.http.get(url).header(header::ACCEPT, accept);
             if let (true, Login::Token(token) | Login::Basic(_, token)) = (is_api, self.login) {
@@ -126,7 +128,7 @@ impl<'a> GitHub<'a> {
                 _ => return Err(unavailable(answered)),
             };
         }
-        Err(unavailable(format!("GitHub redirects too often for {what}")))
+        Err(unavailable(format!("GitHub redirects more than {MOST_REDIRECTS} times for {what}")))
     }
 
     pub async fn list(&self, known: &[Page]) -> Result<Vec<Page>, Error> {

@@ -5,6 +5,7 @@ mod github;
 pub mod layout;
 mod oci;
 mod settings;
+mod shelf;
 pub mod signature;
 mod store;
 

@@ -8,13 +8,15 @@ use reconcile_core::{Error, net, variable};
 use serde_json::Value;
 use url::Url;
 
-use super::{Login, Origin, Source, signature::Keys, unusable};
+use super::{Login, Origin, Source, signature::Keys, store::entries, unusable};
 use crate::{api::SourceSpec, objects::json::text, releases::digest};
 
 /// A Secret's.
 pub type Data = BTreeMap<String, Vec<u8>>;
 
 const GITHUB: &str = "https://api.github.com";
+const USUAL_HOME: &str = "cluster-stacks";
+const OWN_HOMES: &str = "sources";
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Kind {
@@ -33,6 +35,9 @@ pub struct SourceFlags {
     /// Where releases are kept
     #[arg(long, default_value = "/tmp/downloads/", value_name = "DIR")]
     release_dir: PathBuf,
+    /// The MiB of downloaded releases to keep; those that were used longest ago go first
+    #[arg(long, default_value_t = 1024, value_name = "MIB")]
+    release_cache_mib: u64,
     /// GitHub's API
     #[arg(long, default_value = GITHUB, value_name = "URL")]
     github_api_url: String,
@@ -130,6 +135,17 @@ impl Sources {
         self.flags.local
     }
 
+    /// The bytes that downloads may take.
+    pub(super) fn room(&self) -> u64 {
+        self.flags.release_cache_mib.saturating_mul(1 << 20)
+    }
+
+    /// The directories that releases have been downloaded to.
+    pub(super) fn download_homes(&self) -> Vec<PathBuf> {
+        let root = &self.flags.release_dir;
+        entries(&root.join(OWN_HOMES)).chain([root.join(USUAL_HOME)]).filter(|_| !self.flags.local).collect()
+    }
+
     /// The operator's own.
     pub fn usual(&self) -> Result<Source, Error> {
         let (origin, login) = match self.flags.source {
@@ -164,7 +180,7 @@ impl Sources {
                 (origin, login)
             }
         };
-        Ok(Source { origin, login, ca: self.ca.clone(), home: self.flags.release_dir.join("cluster-stacks") })
+        Ok(Source { origin, login, ca: self.ca.clone(), home: self.flags.release_dir.join(USUAL_HOME) })
     }
 
     /// Where a stack's own source is, as `HOST/PATH`, if it may be used.
@@ -201,7 +217,7 @@ impl Sources {
             origin,
             login,
             ca,
-            home: self.flags.release_dir.join("sources").join(digest::keyed(namespace, [&*place])),
+            home: self.flags.release_dir.join(OWN_HOMES).join(digest::keyed(namespace, [&*place])),
         })
     }
 

@@ -1,22 +1,22 @@
 //! Listings and releases, fetched once for all who need them.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::BTreeSet,
     fs,
     path::{Path, PathBuf},
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use parking_lot::Mutex;
 use reconcile_core::Error;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    LOCAL_POLL, Origin, Source, absent,
+    LOCAL_POLL, Origin, Source, Sources, absent,
     download::disk_failure,
     github::{GitHub, Page},
     oci::Registry,
+    shelf::Shelf,
     signature::Keys,
     unavailable,
 };
@@ -27,8 +27,6 @@ use crate::{
 };
 
 const RECEIPT: &str = ".receipt.json";
-/// Long enough for those who waited for one attempt to share its failure.
-const FAILURE_LIFETIME: Duration = Duration::from_secs(2);
 const TIME_LIMIT: Duration = Duration::from_secs(180);
 
 pub struct Release {
@@ -48,14 +46,6 @@ struct Receipt {
     accepted: BTreeSet<String>,
 }
 
-struct Slot<T> {
-    value: T,
-    used: Instant,
-    failure: Option<(Instant, Error)>,
-}
-
-type Slots<T> = Mutex<HashMap<PathBuf, Arc<tokio::sync::Mutex<Slot<T>>>>>;
-
 #[derive(Default)]
 struct Listing {
     names: Option<(Instant, Arc<[ReleaseName]>)>,
@@ -64,27 +54,8 @@ struct Listing {
 
 pub struct Store {
     resync_period: Duration,
-    listings: Slots<Listing>,
-    releases: Slots<Option<(Arc<Release>, Receipt)>>,
-}
-
-impl<T> Slot<T> {
-    /// Fails as the last attempt did, while that stands.
-    fn enter(&mut self) -> Result<(), Error> {
-        self.used = Instant::now();
-        self.failure
-            .as_ref()
-            .filter(|(until, _)| self.used < *until)
-            .map_or(Ok(()), |(_, error)| Err(error.clone()))
-    }
-
-    fn remember<V>(&mut self, result: Result<V, Error>) -> Result<V, Error> {
-        let until = |error: &Error| Instant::now() + error.delay().unwrap_or(FAILURE_LIFETIME);
-        // Another asker may have other keys.
-        let shared = result.as_ref().err().filter(|error| error.reason() != super::UNVERIFIED);
-        self.failure = shared.map(|error| (until(error), error.clone()));
-        result
-    }
+    listings: Shelf<Listing>,
+    releases: Shelf<Option<(Arc<Release>, Receipt)>>,
 }
 
 async fn in_time<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
@@ -100,6 +71,14 @@ async fn read(directory: &Path, name: &ReleaseName) -> Result<Layout, Error> {
         .map_err(|error| unavailable(error.to_string()))?
 }
 
+pub(super) fn entries(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+fn bytes_in(directory: &Path) -> u64 {
+    entries(directory).filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum()
+}
+
 impl Receipt {
     fn of(directory: &Path) -> Option<Self> {
         serde_json::from_slice(&fs::read(directory.join(RECEIPT)).ok()?).ok()
@@ -111,35 +90,38 @@ impl Receipt {
 }
 
 impl Store {
-    pub fn new(resync_period: Duration) -> Self {
-        Self { resync_period, listings: Mutex::default(), releases: Mutex::default() }
+    /// Takes over what an earlier process has downloaded, so that it too goes in time.
+    pub fn new(resync_period: Duration, sources: &Sources) -> Self {
+        let lifetime = resync_period.saturating_mul(3).max(Duration::from_secs(3600));
+        let releases = Shelf::new(lifetime, sources.room());
+        for directory in sources.download_homes().iter().flat_map(|home| entries(home)) {
+            if directory.join(RECEIPT).is_file()
+                && let Ok(mut slot) = releases.slot(&directory).try_lock()
+            {
+                slot.bytes = bytes_in(&directory);
+            }
+        }
+        Self { resync_period, listings: Shelf::new(lifetime, u64::MAX), releases }
     }
 
-    /// Also forgets what nobody has used for a long time, and returns where that was.
-    fn slot<T: Default>(
-        &self,
-        slots: &Slots<T>,
-        key: &Path,
-    ) -> (Arc<tokio::sync::Mutex<Slot<T>>>, Vec<PathBuf>) {
-        let (mut slots, lifetime) =
-            (slots.lock(), self.resync_period.saturating_mul(3).max(Duration::from_secs(3600)));
-        let new = || {
-            Arc::new(tokio::sync::Mutex::new(Slot {
-                value: T::default(),
-                used: Instant::now(),
-                failure: None,
-            }))
-        };
-        let slot = slots.entry(key.into()).or_insert_with(new).clone();
-        let forgotten = slots.extract_if(|_, slot| {
-            Arc::strong_count(slot) == 1 && slot.try_lock().is_ok_and(|slot| slot.used.elapsed() > lifetime)
-        });
-        (slot, forgotten.map(|(key, _)| key).collect())
+    fn sweep(&self, source: &Source) {
+        self.listings.sweep(|_| false);
+        let forgotten = self
+            .releases
+            .sweep(|loaded| loaded.as_ref().is_some_and(|(release, _)| Arc::strong_count(release) > 1));
+        for directory in forgotten.iter().filter(|_| !source.is_local()) {
+            drop(fs::remove_dir_all(directory));
+            // It fails unless that was the source's last.
+            drop(directory.parent().map(fs::remove_dir));
+        }
     }
 
     /// Tags that are not releases' names are left out.
     pub async fn list(&self, source: &Source) -> Result<Arc<[ReleaseName]>, Error> {
-        let (slot, _) = self.slot(&self.listings, &source.home.join(source.access()));
+        let slot = self.listings.slot(&source.home.join(source.access()));
+        if self.listings.is_sweep_due() {
+            self.sweep(source);
+        }
         let mut slot = slot.lock().await;
         slot.enter()?;
         if let Some((_, names)) =
@@ -188,11 +170,10 @@ impl Store {
             // Two namespaces have pinned different contents of one tag.
             directory = source.home.join(format!(".{name}-{}", digest::keyed("", [pinned])));
         }
-        let (slot, forgotten) = self.slot(&self.releases, &directory);
-        forgotten
-            .iter()
-            .filter(|_| !source.is_local())
-            .for_each(|directory| drop(fs::remove_dir_all(directory)));
+        let slot = self.releases.slot(&directory);
+        if self.releases.is_sweep_due() {
+            self.sweep(source);
+        }
         let mut slot = slot.lock().await;
         if source.is_local() {
             slot.used = Instant::now();
@@ -206,7 +187,8 @@ impl Store {
         if slot.value.is_none() {
             slot.enter()?;
             let loaded = in_time(Self::load(source, &directory, name, pinned, keys)).await;
-            slot.value = Some(slot.remember(loaded)?);
+            (slot.value, slot.bytes) = (Some(slot.remember(loaded)?), bytes_in(&directory));
+            self.sweep(source);
         }
         slot.used = Instant::now();
         let (release, receipt) =

@@ -90,3 +90,34 @@ pub fn addon(new: &ClusterAddon, old: Option<&ClusterAddon>, namespace: &str) ->
         .map(drop)
         .map_err(|error| format!("spec.policy.{}", error.message()))
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn fuzzed_clusters_never_skip_a_minor_version() {
+        let with = |class: &str| json!({"metadata": {"namespace": "a", "name": "b"}, "spec": {"topology": {"class": class, "version": "v1.34.0"}}});
+        let old = Cluster::new(&with("docker-lab-1-33-v1")).unwrap();
+        fuzzer::json(&with("docker-lab-1-34-v1"), |object| {
+            let admitted =
+                Cluster::new(&object).filter(|new| cluster(&object, new, Some(&old), None).is_ok());
+            admitted.inspect(|new| assert!(matches!(new.class.name.stem.kubernetes, (1, 33 | 34)))).is_some()
+        });
+    }
+
+    #[test]
+    fn fuzzed_stacks_are_admitted_only_if_they_can_be_served() {
+        let sample = json!({"provider": "docker", "name": "lab", "kubernetesVersion": "1.33", "noProvider": true, "versions": ["v1"], "addons": {"interval": "5m"}});
+        let old: ClusterStackSpec = serde_json::from_value(sample.clone()).unwrap();
+        fuzzer::json(&sample, |spec| {
+            let admitted = serde_json::from_value(spec).ok().filter(|new| stack(new, Some(&old)).is_ok());
+            admitted.inspect(|new| assert!(Subscription::new(new).is_ok())).is_some()
+        });
+        let many =
+            ClusterStackSpec { versions: (0..101).map(|number| format!("v{number}")).collect(), ..old };
+        assert_eq!(stack(&many, None), Err("spec.versions may have 100 entries".into()));
+    }
+}

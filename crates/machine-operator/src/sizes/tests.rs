@@ -259,3 +259,16 @@ fn a_fingerprint_goes_by_value_and_never_changes_between_releases() {
     let rich = json!({"priorityClassName": "high", "spec": {"nodeSelector": {"a": "b"}, "tolerations": [{"operator": "Exists"}], "headroom": {"cpu": "1m"}}});
     assert_eq!([plain, of(rich)], ["1cbd4d7ce7fb0221", "82da86a8428b0c0a"]);
 }
+
+#[test]
+fn fuzzed_machines_are_admitted_only_if_every_size_can_be_served() {
+    let spec = spec_with(json!({"spec": {"cpu": "500m", "memory": "1Gi", "nodeSelector": {"a": "b"}}}));
+    let sample = json!({"metadata": {"name": "m", "labels": {keys::GROUP: "lab"}}, "spec": spec});
+    fuzzer::json(&sample, |object| {
+        let catalog = serde_json::from_value(object).ok().map(|machine| Catalog::read(&machine));
+        let admitted = catalog.filter(|catalog| faults(catalog, None, &around(&[])).is_empty());
+        admitted
+            .inspect(|catalog| assert!(catalog.is_usable && catalog.sizes.len() == catalog.stock.len()))
+            .is_some()
+    });
+}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use kube::api::{DynamicObject, ObjectMeta};
 use serde_json::{Value, json};
 
-use crate::{Error, Managed, Status, metadata};
+use crate::{Error, Managed, Status, lean::DEEPEST, metadata};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
@@ -34,7 +34,12 @@ impl<K: Managed> Entry<K> {
         if json["spec"].is_null() {
             json["spec"] = json!({});
         }
-        match serde_path_to_error::deserialize(&json) {
+        let decoded = if is_deeper(&json, DEEPEST) {
+            Err(format!("its nesting, which may have {DEEPEST} levels"))
+        } else {
+            serde_path_to_error::deserialize(&json).map_err(|error| error.to_string())
+        };
+        match decoded {
             Ok(decoded) => Self::Decoded(Arc::new(decoded)),
             Err(error) => Self::Undecodable(Box::new(Undecodable {
                 meta: object.metadata,
@@ -75,6 +80,14 @@ impl<K: Managed> Entry<K> {
 
     pub fn version(&self) -> &str {
         self.meta().resource_version.as_deref().unwrap_or_default()
+    }
+}
+
+fn is_deeper(value: &Value, levels: usize) -> bool {
+    match value {
+        Value::Array(items) => levels == 0 || items.iter().any(|item| is_deeper(item, levels - 1)),
+        Value::Object(members) => levels == 0 || members.values().any(|member| is_deeper(member, levels - 1)),
+        _ => false,
     }
 }
 

@@ -158,6 +158,20 @@ impl Pass {
         self.status_wait
     }
 
+    /// Whether the API server still has the object as this pass knows it.
+    pub async fn is_current(&self) -> Result<bool, Error> {
+        match self.stored.lock().await.as_ref() {
+            Some(stored) => stored.is_current().await,
+            None => self.without_object().map(|()| true),
+        }
+    }
+
+    /// Fails unless the object [is current](Self::is_current). Nothing should be deleted for a spec
+    /// that only a cache still holds.
+    pub async fn confirm(&self) -> Result<(), Error> {
+        self.is_current().await?.then_some(()).ok_or_else(|| Error::outdated("The object has changed"))
+    }
+
     /// Merges `members` into the object's metadata now, to record what must outlive the status. It
     /// fails if the object has changed since the pass read it.
     pub async fn record_metadata(&self, members: Map<String, Value>) -> Result<(), Error> {
@@ -188,6 +202,6 @@ impl Pass {
 
     /// What an object records of itself is bookkeeping, which a plan leaves out.
     fn without_object(&self) -> Result<(), Error> {
-        self.is_plan().then_some(()).ok_or_else(|| Error::stalled("Bug", "A chore has nothing to record on"))
+        self.is_plan().then_some(()).ok_or_else(|| Error::stalled("Bug", "A chore has no object"))
     }
 }

@@ -62,6 +62,11 @@ impl Stored {
         CommonStatus::deserialize(&self.status).unwrap_or_default()
     }
 
+    pub async fn is_current(&self) -> Result<bool, Error> {
+        let live = self.api.get_opt(&self.name).await?;
+        Ok(live.is_some_and(|Lean(live)| live.resource_version() == self.version))
+    }
+
     pub async fn set_finalizer(
         &mut self,
         finalizer: &str,

@@ -22,11 +22,16 @@ use prometheus_client::{
     },
     registry::Registry,
 };
+use tokio::sync::Semaphore;
 
 use crate::{GoDuration, net, problem::Problem, serve::reply};
 
 /// The API server takes objects of 3 MiB, and the review of an update holds two.
 const LARGEST_BODY: usize = 7 << 20;
+
+/// Larger reviews take turns, which bounds their memory and holds up no usual one.
+const USUAL_BODY: u64 = 256 << 10;
+const LARGE_AT_ONCE: usize = 2;
 
 /// A decoded value takes many times the bytes of its text.
 const MOST_VALUES: usize = 250_000;
@@ -42,13 +47,20 @@ pub(super) struct Router {
     requests: Family<[(&'static str, String); 2], Counter>,
     latencies: Latencies,
     stopping: Problem,
+    large: Semaphore,
 }
 
 impl Router {
     pub fn new(handlers: HashMap<&'static str, Handler>, stopping: Problem, registry: &mut Registry) -> Self {
         let latencies =
             Latencies::new_with_constructor(|| Histogram::new(exponential_buckets(0.0005, 2.0, 16)));
-        let router = Self { handlers, requests: Family::default(), latencies, stopping };
+        let router = Self {
+            handlers,
+            requests: Family::default(),
+            latencies,
+            stopping,
+            large: Semaphore::new(LARGE_AT_ONCE),
+        };
         registry.register(
             "controller_runtime_webhook_requests",
             "Admission requests",
@@ -75,7 +87,7 @@ impl Router {
             return reply(StatusCode::NOT_FOUND, "no webhook has this path\n");
         };
         let started = Instant::now();
-        let result = tokio::time::timeout(patience(&request), review(handler, request)).await;
+        let result = tokio::time::timeout(patience(&request), review(handler, request, &self.large)).await;
         let mut response =
             match result.unwrap_or(Err((StatusCode::INTERNAL_SERVER_ERROR, "the review took too long"))) {
                 Ok(json) => {
@@ -109,7 +121,7 @@ fn patience<B>(request: &Request<B>) -> Duration {
     stated.map_or(net::DEADLINE, |GoDuration(limit)| limit.min(net::DEADLINE).mul_f64(0.9))
 }
 
-async fn review(handler: &Handler, request: Request<Incoming>) -> Result<String, Refusal> {
+async fn review(handler: &Handler, request: Request<Incoming>, large: &Semaphore) -> Result<String, Refusal> {
     const TOO_LARGE: Refusal =
         (StatusCode::PAYLOAD_TOO_LARGE, "a review may hold 7 MiB and 250,000 values at most");
     const MALFORMED: Refusal =
@@ -121,6 +133,8 @@ async fn review(handler: &Handler, request: Request<Incoming>) -> Result<String,
     if request.body().size_hint().lower() > LARGEST_BODY as u64 {
         return Err(TOO_LARGE);
     }
+    let is_usual = request.body().size_hint().upper().is_some_and(|size| size <= USUAL_BODY);
+    let _turn = if is_usual { None } else { large.acquire().await.ok() };
     let body = Limited::new(request.into_body(), LARGEST_BODY).collect().await;
     let body =
         body.map_err(|error| if error.is::<LengthLimitError>() { TOO_LARGE } else { MALFORMED })?.to_bytes();

@@ -8,6 +8,8 @@ use reconcile_core::Key;
 use super::{Data, Wanted, secret::extra_keys};
 use crate::api::{DataSource, SourceRef};
 
+const LARGEST_SECRET: usize = 1 << 20;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SourceKind {
     ConfigMap,
@@ -67,34 +69,34 @@ fn reference(entry: &DataSource) -> Option<(SourceKind, &SourceRef)> {
 }
 
 impl Extras {
-    /// `fetched` follows [`Source::all`].
-    pub fn merge(wanted: &Wanted, fetched: Vec<Option<(Source, Fetched)>>) -> Self {
-        let mut extras = Self::default();
-        for (index, (entry, fetched)) in wanted.extra_data.iter().zip(fetched).enumerate() {
-            let data = match (reference(entry), fetched) {
-                (Some((_, reference)), Some((source, fetched))) => extras.select(reference, &source, fetched),
-                _ => entry
-                    .inline
-                    .iter()
-                    .flatten()
-                    .map(|(key, text)| (key.clone(), ByteString(text.clone().into())))
-                    .collect(),
-            };
-            for (key, value) in data {
-                let place = format!("Key {key} of spec.secret.extraData[{index}]");
-                if wanted.shape.reserves(&key) {
-                    extras.notices.push((
-                        "ReservedKeyIgnored",
-                        format!("{place} is ignored, because it is a credential key"),
-                    ));
-                } else if extras.merged.insert(key, value).is_some() {
-                    extras
-                        .notices
-                        .push(("ExtraDataKeyShadowed", format!("{place} replaces that of an earlier entry")));
-                }
+    /// Takes in the entry at `index`, so that no more than one source is held whole.
+    pub fn add(&mut self, wanted: &Wanted, index: usize, fetched: Option<(Source, Fetched)>) {
+        let Some(entry) = wanted.extra_data.get(index) else { return };
+        let data = match (reference(entry), fetched) {
+            (Some((_, reference)), Some((source, fetched))) => self.select(reference, &source, fetched),
+            _ => entry
+                .inline
+                .iter()
+                .flatten()
+                .map(|(key, text)| (key.clone(), ByteString(text.clone().into())))
+                .collect(),
+        };
+        for (key, value) in data {
+            let place = format!("Key {key} of spec.secret.extraData[{index}]");
+            if wanted.shape.reserves(&key) {
+                self.notices.push((
+                    "ReservedKeyIgnored",
+                    format!("{place} is ignored, because it is a credential key"),
+                ));
+            } else if self.merged.insert(key, value).is_some() {
+                self.notices
+                    .push(("ExtraDataKeyShadowed", format!("{place} replaces that of an earlier entry")));
             }
         }
-        extras
+        if self.merged.values().map(|value| value.0.len()).sum::<usize>() > LARGEST_SECRET {
+            self.merged.clear();
+            self.unavailable.push(format!("spec.secret.extraData[{index}] takes the Secret beyond 1 MiB"));
+        }
     }
 
     fn select(&mut self, reference: &SourceRef, source: &Source, fetched: Fetched) -> Data {
@@ -156,7 +158,21 @@ mod tests {
             };
             (source, fetched)
         };
-        Extras::merge(&wanted, Source::all(&wanted).map(|source| source.map(fetch)).collect())
+        let mut extras = Extras::default();
+        Source::all(&wanted)
+            .enumerate()
+            .for_each(|(index, source)| extras.add(&wanted, index, source.map(fetch)));
+        extras
+    }
+
+    #[test]
+    fn more_than_a_secret_holds_is_refused_by_name() {
+        let half = |key: &str| json!({"inline": {key: "x".repeat(LARGEST_SECRET / 2 + 1)}});
+        assert!(merge(json!([half("a"), half("a")])).unavailable.is_empty());
+        assert_eq!(
+            merge(json!([half("a"), half("b")])).unavailable,
+            ["spec.secret.extraData[1] takes the Secret beyond 1 MiB"]
+        );
     }
 
     #[test]

@@ -108,18 +108,20 @@ impl Context {
         status: &mut ClusterStatus,
         pass: &Pass,
     ) -> Result<(), Error> {
-        'roles: for id in roles(cluster, status) {
-            for sharer in self.sharers(cluster, &id) {
+        // No other cluster has a system-assigned identity's principal.
+        let may_share = cluster
+            .spec
+            .parameters
+            .identity
+            .as_ref()
+            .is_some_and(|identity| !identity.resource_id.is_empty());
+        for id in roles(cluster, status) {
+            if may_share || !self.sharers(cluster, &id).is_empty() {
                 // Of two that go at once, at least one sees that the other has said so.
                 status.state = DELETED.into();
                 pass.record(status).await?;
-                if self
-                    .caches
-                    .live_peer(&sharer, pass)
-                    .await?
-                    .is_some_and(|(peer, _)| peer.roles.contains(&id.to_lowercase()))
-                {
-                    continue 'roles;
+                if self.caches.is_role_needed(&id).await? {
+                    continue;
                 }
             }
             seen.session.make(&Change::revocation(id), &seen.id, None).await?;

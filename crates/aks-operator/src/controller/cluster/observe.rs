@@ -189,7 +189,8 @@ async fn check_target(
     else {
         return Ok(());
     };
-    let found = session.cluster(&former).await;
+    // Others can write an annotation or a status.
+    let found = if names::is_cluster_id(&former) { session.cluster(&former).await } else { Ok(None) };
     if subject.standing().is_none() && status.provider_id.is_empty() {
         let is_ours = |found: &Found| found.owner_tag.as_deref() == Some(subject.own.id());
         if !found.clone()?.as_ref().map_or_else(|| may_yet_appear(status), is_ours) {

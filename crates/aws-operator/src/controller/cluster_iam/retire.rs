@@ -8,7 +8,10 @@ use super::site::Site;
 use crate::{
     api::DeletionPolicy,
     capi::{Kind, Member},
-    controller::{caches::Index, recent::PATIENCE},
+    controller::{
+        caches::{Index, Peer},
+        recent::PATIENCE,
+    },
     roles::{
         Decision, Outcome,
         inventory::Entry,
@@ -153,7 +156,13 @@ impl Site<'_> {
             Err(error) => Outcome::Failed(error).into(),
         };
         if !decision.changes.is_empty() {
-            self.visit.context.live.confirm(&self.visit.family).await?;
+            let (live, view) = (&self.visit.context.live, self.visit.view);
+            let is_known =
+                |peer: &Peer| peer.key == *claimant.key || view.peer(&peer.key).as_deref() == Some(peer);
+            if !live.listers(issuer).await?.iter().all(is_known) {
+                return Err(Error::outdated(format!("Another cluster has just listed {issuer}")));
+            }
+            live.confirm(&self.visit.family).await?;
         }
         if self.carry_out(issuer, &mut decision).await
             && decision.outcome == Outcome::Gone

@@ -71,6 +71,7 @@ impl Reconciler for Addons {
     fn forget(&self, key: &Key) {
         self.workloads.forget(key);
         self.checks.forget(key);
+        self.context.helm.forget(key);
     }
 }
 

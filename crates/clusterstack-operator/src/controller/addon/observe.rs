@@ -16,6 +16,9 @@ use crate::{
     releases::digest,
 };
 
+/// Decoded, and learned for hiding, they take many times their size.
+const LARGEST_VALUES: usize = 1 << 20;
+
 pub struct Inputs {
     /// For the values templates.
     pub data: Value,
@@ -65,13 +68,17 @@ impl Context {
                 found.into_iter().for_each(|(object, _)| data[root] = object);
             }
         }
-        let (mut overrides, mut secrets) = (Vec::new(), Secrets::default());
+        let (mut overrides, mut secrets, mut size) = (Vec::new(), Secrets::default(), 0);
         for (index, source) in addon.spec.values.iter().enumerate() {
             let unusable = |fault| {
                 Error::transient("ValuesUnavailable", format!("spec.values[{index}] {fault}"))
                     .retry_within(RETRY)
             };
             if let Some(yaml) = self.values(source, own.namespace()).await?.map_err(unusable)? {
+                size += yaml.len();
+                if size > LARGEST_VALUES {
+                    return Err(unusable("takes the values beyond 1 MiB in all".into()));
+                }
                 let values = yaml_documents(&yaml).map_err(unusable)?;
                 if !values.iter().all(Value::is_object) {
                     return Err(unusable("is not a YAML mapping".into()));

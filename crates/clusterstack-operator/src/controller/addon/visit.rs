@@ -17,7 +17,7 @@ use crate::{
         applier::{Applier, upkeep::Checks},
         supply::Obtained,
     },
-    helm::Charts,
+    helm::{Charts, Owner},
     objects::Manifest,
     releases::{
         digest,
@@ -226,7 +226,7 @@ impl Visit<'_> {
             is_sealed: release.is_signed,
             data: &self.inputs.data,
             overrides: &self.inputs.overrides,
-            owner: &format!("{}{salt}", self.cluster.uid),
+            owner: &Owner { key: self.key.clone(), salt: format!("{}{salt}", self.cluster.uid) },
             is_old: release.release.layout.name != self.cluster.class.name,
         };
         let mut chart = self.applier.pass.outside(charts.render(stage)).await.map_err(|error| {

@@ -137,7 +137,7 @@ impl Applier<'_> {
         };
         match live.map(|live| drift::differences(&live, &applied)) {
             Some(paths) if !paths.is_empty() => {
-                drop(self.pass.lists(|| PlannedChange::new("update", id.to_string(), paths.join("\n"))))
+                _ = self.pass.lists(|| PlannedChange::new("update", id.to_string(), paths.join("\n")))
             }
             None if manifest.is_crd() && !has_condition(&applied, "Established") => {
                 self.await_crd(manifest).await?
@@ -201,6 +201,7 @@ impl Applier<'_> {
                     Some((live, served))
                         if !self.pass.lists(|| PlannedChange::new("delete", id.to_string(), "")) =>
                     {
+                        self.pass.confirm().await?;
                         self.server.delete(&served, &placed, &live).await
                     }
                     _ => Ok(()),

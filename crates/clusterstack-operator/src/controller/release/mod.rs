@@ -26,6 +26,7 @@ use crate::{
         conditions::{self, note},
     },
     capi::{Class, PAUSED},
+    helm::Owner,
     objects::{Manifest, inventory, is_labelled, secrets::Secrets},
     releases::names::{ReleaseName, plain_kubernetes},
     source::UNVERIFIED,
@@ -75,6 +76,7 @@ impl Reconciler for Releases {
 
     fn forget(&self, key: &Key) {
         self.checks.forget(key);
+        self.context.helm.forget(key);
     }
 }
 
@@ -122,8 +124,10 @@ impl Releases {
                 None => known.insert((Instant::now(), self.context.home.version().await?)).1.clone(),
             }
         };
-        let (layout, owner) =
-            (&obtained.release.layout, format!("{}{salt}", release.uid().unwrap_or_default()));
+        let (layout, owner) = (
+            &obtained.release.layout,
+            Owner { key: Key::of(release), salt: format!("{}{salt}", release.uid().unwrap_or_default()) },
+        );
         let rendered =
             self.context.helm.class(layout, applier.namespace, plain_kubernetes(&version), &owner).await;
         let mut manifests = rendered.map_err(|fault| Error::transient(APPLY_FAILED, fault))?.to_vec();

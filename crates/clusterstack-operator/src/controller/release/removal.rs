@@ -19,9 +19,12 @@ impl Releases {
     ) -> Result<Cleaned, Error> {
         let (key, context) = (Key::of(release), &self.context);
         let is_used = |key: &Key| !pass.group(&context.caches.clusters, &key.to_string()).is_empty();
-        // The cache wakes the pass, and a fresh list decides.
-        is_used(&key);
-        let users = context.users(std::slice::from_ref(&key)).await?;
+        // The cache can hold a deletion up, but only a fresh list lets it go ahead.
+        let cached = pass.group(&context.caches.clusters, &key.to_string());
+        let users = match &cached[..] {
+            [] => context.users(std::slice::from_ref(&key)).await?,
+            cached => cached.iter().map(|(_, cluster)| (**cluster).clone()).collect(),
+        };
         if !users.is_empty() {
             return Ok(Cleaned::pending("ReleaseInUse", format!("It is used by {}", named(&users)))
                 .recheck_within(context.resync_period));

@@ -16,7 +16,7 @@ use serde_json::json;
 
 use super::{
     Context,
-    caches::{ReleaseView, STACK},
+    caches::{ReleaseView, STACK, stacks_of},
     planned,
     provider::reference_for,
 };
@@ -263,6 +263,7 @@ impl Visit<'_> {
         }
         let users =
             self.context.users(&doomed.iter().map(|(key, _)| key.clone()).collect::<Vec<_>>()).await?;
+        self.pass.confirm().await?;
         let us = self.stack.owner_ref(&()).unwrap_or_default();
         for (key, release) in
             doomed.iter().filter(|(key, _)| users.iter().all(|cluster| cluster.class.release() != *key))
@@ -284,10 +285,20 @@ impl Visit<'_> {
                     )
                 })
             {
-                let this_one = Preconditions { uid: Some(release.uid.clone()), resource_version: None };
-                optional(api.delete(key.name(), &DeleteParams::default().preconditions(this_one)).await)?;
+                self.delete(key, release).await?;
             }
         }
         Ok(())
+    }
+
+    /// Another stack may have come to own it since the cache saw it.
+    async fn delete(&self, key: &Key, cached: &ReleaseView) -> Result<(), Error> {
+        let api = self.context.api::<ClusterStackRelease>(key);
+        let Some(live) = api.get_opt(key.name()).await? else { return Ok(()) };
+        if live.uid().as_ref() != Some(&cached.uid) || stacks_of(&live) != cached.stacks {
+            return Err(Error::outdated(format!("ClusterStackRelease {key} has changed")));
+        }
+        let as_read = Preconditions { uid: live.uid(), resource_version: live.resource_version() };
+        Ok(api.delete_opt(key.name(), &DeleteParams::default().preconditions(as_read)).await.map(drop)?)
     }
 }

@@ -38,8 +38,15 @@ pub(super) async fn carry_out(
     is_handing_over: bool,
     memory: &mut Memory,
 ) -> Result<bool, Error> {
-    // Adopting for a Machine that has just been deleted would hand the pods to the garbage collector.
-    if changes.iter().any(|change| matches!(change, Change::Adopt(_))) && !seen.is_current().await? {
+    // Adopting for a Machine that has just been deleted would hand the pods to the garbage collector,
+    // and an outdated spec would give up capacity that is wanted again.
+    let rests_on_spec = |change: &Change| {
+        matches!(
+            change,
+            Change::Adopt(_) | Change::Delete(_, Cause::Surplus | Cause::Stale | Cause::Misplaced)
+        )
+    };
+    if changes.iter().any(rests_on_spec) && !seen.pass.is_current().await? {
         return Ok(true);
     }
     let mut held_back = Vec::new();

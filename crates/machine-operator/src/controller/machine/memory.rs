@@ -96,7 +96,7 @@ impl Freshness {
             Self::Behind { written_at: Some(at), .. } if at.elapsed() < POLL => return Ok(None),
             _ => *self = Self::Unknown,
         }
-        if !seen.is_current().await? {
+        if !seen.pass.is_current().await? {
             return Ok(None);
         }
         let (live, version) = seen

@@ -6,7 +6,7 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::OwnerReference,
     jiff::{SignedDuration, Timestamp},
 };
-use kube::{Api, Resource};
+use kube::Resource;
 use reconcile_core::{Error, Key, Pass};
 
 use crate::{
@@ -63,13 +63,6 @@ impl<'a> Observed<'a> {
     pub fn owner(&self) -> OwnerReference {
         let owner = self.machine.controller_owner_ref(&()).unwrap_or_default();
         OwnerReference { block_owner_deletion: Some(true), ..owner }
-    }
-
-    /// Whether the API server still has the Machine in the version of this pass.
-    pub async fn is_current(&self) -> Result<bool, Error> {
-        let live =
-            Api::<Machine>::all(self.context.client.clone()).get_metadata_opt(&self.catalog.machine).await?;
-        Ok(live.is_some_and(|live| live.metadata.resource_version == self.machine.metadata.resource_version))
     }
 
     /// Reservations of the `released` owners count as having none.

@@ -70,13 +70,16 @@ pub(super) async fn keep(seen: &Observed<'_>) -> Result<Applied, Error> {
         Error::from(error).context("PoolWriteFailed", format!("keeping the MachineNodePool {name}"))
     };
     for outgrown in outgrown(seen) {
+        seen.pass.confirm().await?;
         api.delete_opt(&outgrown, &DeleteParams::default()).await.map_err(failed)?;
     }
     let mut cached = seen.pass.get(&seen.context.pools, &Key::cluster(&name));
     if change(seen, cached.as_deref())?.is_some() {
         cached = None;
         let live = api.get_opt(&name).await.map_err(failed)?;
-        if change(seen, live.as_ref().map(PoolRecord::from).as_ref())?.is_some() && seen.is_current().await? {
+        if change(seen, live.as_ref().map(PoolRecord::from).as_ref())?.is_some()
+            && seen.pass.is_current().await?
+        {
             write(seen, &api, &name, live).await.map_err(failed)?;
         }
     }

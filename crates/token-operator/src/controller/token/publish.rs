@@ -70,9 +70,13 @@ impl Keeper {
                 .after
                 .as_ref()
                 .is_none_or(|successor| failures.iter().all(|(key, _)| key != successor));
-            if replaced && let Err(error) = self.delete(&removal.key, removal.uid, removal.version).await {
-                let error = Error::from(error)
-                    .context(SECRET_WRITE_FAILED, format!("Cannot delete Secret {}", removal.key));
+            let remove = async {
+                pass.confirm().await?;
+                Ok::<_, Error>(self.delete(&removal.key, removal.uid, removal.version).await?)
+            };
+            if replaced && let Err(error) = remove.await {
+                let error =
+                    error.context(SECRET_WRITE_FAILED, format!("Cannot delete Secret {}", removal.key));
                 failures.push((removal.key, error));
             }
         }

@@ -16,17 +16,15 @@ type Data = BTreeMap<String, ByteString>;
 
 impl Keeper {
     pub(super) async fn extras(&self, wanted: &Wanted, pass: &Pass) -> Extras {
-        let mut fetched = Vec::new();
-        for source in Source::all(wanted).collect::<Vec<_>>() {
-            fetched.push(match source {
-                Some(source) => {
-                    let contents = self.fetch(&source, pass).await;
-                    Some((source, contents))
-                }
+        let mut extras = Extras::default();
+        for (index, source) in Source::all(wanted).enumerate().collect::<Vec<_>>() {
+            let contents = match &source {
+                Some(source) => Some(self.fetch(source, pass).await),
                 None => None,
-            });
+            };
+            extras.add(wanted, index, source.zip(contents));
         }
-        Extras::merge(wanted, fetched)
+        extras
     }
 
     async fn fetch(&self, source: &Source, pass: &Pass) -> Fetched {
