@@ -150,7 +150,7 @@ async fn the_older_of_two_namesakes_takes_over_and_the_younger_writes_nothing() 
 #[tokio::test]
 async fn another_instances_cluster_protects_a_role_and_a_provider_however_stale_the_watches() -> Result<()> {
     let mut world = World::prepare(Setup::default()).await?;
-    let _theirs = world.launch(&["--watch-namespace=other"]).await?;
+    let other_instance = world.launch(&["--watch-namespace=other"]).await?;
     world.add_replica(&["--watch-namespace=team"]).await?;
     world.cluster.namespace("other", json!({})).await?;
     let (home, traffic) = (&world.home, &world.operator.traffic);
@@ -193,10 +193,10 @@ async fn another_instances_cluster_protects_a_role_and_a_provider_however_stale_
     assert!(our_iam.wait_warning("RoleInUse").await?.contains("example.com"));
 
     world.tear_down(&ours).await?;
+    wait_state(&other_iam, "nodes", "Ready").await?;
+    other_instance.wait_idle().await?;
     let contents = home.contents().await?;
-    assert_eq!(
-        (keys(&contents["roles"]), keys(&contents["providers"])),
-        (vec!["nodes"], vec!["example.com"])
-    );
+    assert_eq!(keys(&contents["roles"]["nodes"]["policies"]), ["nodes-b-policy"]);
+    assert_eq!(keys(&contents["providers"]), ["example.com"]);
     world.finish().await
 }

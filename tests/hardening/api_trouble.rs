@@ -130,14 +130,16 @@ async fn edited_back_unseen(world: &impl Fleet, traffic: &Traffic) -> Result<()>
     // A token that has been replaced is revoked, whatever the spec.
     let drops = |call: &Call| is_removal(call) && !call.path.ends_with("/installation/token");
     let tried = || traffic.calls().into_iter().filter(drops).collect::<Vec<_>>();
+    // An operator that tries again every second never comes to rest.
+    let lull = async || drop(tokio::time::timeout(Duration::from_secs(3), world.idle()).await);
     traffic.fail_while(drops);
     world.put("fickle", Spec::Plain).await?;
     eventually("a removal to fail", async || (tried().len() > 1).then_some(()).context("none has")).await?;
-    world.idle().await?;
+    lull().await;
 
     traffic.watches().hold();
     world.put("fickle", Spec::Different).await?;
-    world.idle().await?;
+    lull().await;
     let (seen, failed) = (traffic.calls().len(), tried().len());
     traffic.heal();
     eventually("the operator to try again", async || {
@@ -148,7 +150,7 @@ async fn edited_back_unseen(world: &impl Fleet, traffic: &Traffic) -> Result<()>
             .context("it has not")
     })
     .await?;
-    world.idle().await?;
+    lull().await;
     assert_eq!(tried().len(), failed, "{:#?}", tried());
 
     traffic.watches().release();

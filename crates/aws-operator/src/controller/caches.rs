@@ -34,6 +34,7 @@ pub struct Peer {
     pub roles: Vec<Name>,
     objects: BTreeSet<String>,
     pub issuers: Vec<String>,
+    heirs: Vec<String>,
 }
 
 impl Peer {
@@ -41,8 +42,9 @@ impl Peer {
         let Inventory { account, objects, issuers, providers, roles, .. } =
             Inventory::read(&iam.metadata).unwrap_or_default();
         let account = Some(account).filter(|account| !account.is_empty());
+        let heirs = roles.iter().filter_map(|entry| entry.heir.clone()).collect();
         let roles = roles.iter().map(|entry| entry.name.clone()).collect();
-        Self { key: Key::of(iam), account, providers, roles, objects, issuers }
+        Self { key: Key::of(iam), account, providers, roles, objects, issuers, heirs }
     }
 }
 
@@ -63,6 +65,8 @@ pub enum Index<'a> {
         id: &'a str,
     },
     Issuer(&'a str),
+    /// Has handed a role to this cluster.
+    Heir(&'a str),
 }
 
 impl Index<'_> {
@@ -74,6 +78,7 @@ impl Index<'_> {
             Self::Departing => "departing".into(),
             Self::Object { namespace, id } => format!("object {namespace}/{id}"),
             Self::Issuer(issuer) => format!("issuer {issuer}"),
+            Self::Heir(cluster) => format!("heir {cluster}"),
         }
     }
 }
@@ -91,7 +96,12 @@ fn member_groups(member: &Member) -> Vec<String> {
 
 fn peer_groups(peer: &Peer) -> Vec<String> {
     let objects = peer.objects.iter().map(|id| Index::Object { namespace: peer.key.namespace(), id });
-    objects.chain(peer.issuers.iter().map(|issuer| Index::Issuer(issuer))).map(|index| index.name()).collect()
+    let issuers = peer.issuers.iter().map(|issuer| Index::Issuer(issuer));
+    objects
+        .chain(issuers)
+        .chain(peer.heirs.iter().map(|heir| Index::Heir(heir)))
+        .map(|index| index.name())
+        .collect()
 }
 
 fn watch<T: PartialEq + Send + Sync + 'static>(

@@ -83,6 +83,9 @@ pub struct Entry {
     /// For a control-plane role that outlives its templates.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub parameter_store: bool,
+    /// The cluster that it has been handed to. Nothing else would tell an instance that serves only that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub heir: Option<String>,
 }
 
 impl Entry {
@@ -96,6 +99,7 @@ impl Entry {
             associations: BTreeSet::new(),
             by_default: false,
             parameter_store: false,
+            heir: None,
         }
     }
 }

@@ -32,6 +32,8 @@ impl Retirement<'_> {
         let owns_a_part = is_ours || self.own_profiles().next().is_some();
         // Naming a service account's role gives no machine the use of it.
         let is_usable = self.role.type_.is_for_instances() || self.own_profiles().next().is_some();
+        let mut entry =
+            self.recorded.cloned().unwrap_or_else(|| Entry::bare(&self.role.name, self.role.type_));
         let (changes, outcome) = match (&ownership, self.heir(users)) {
             (None | Some(Ownership::Foreign), _) if !owns_a_part => (self.disassociate(), Outcome::Gone),
             _ if is_usable && !users.own.is_empty() => {
@@ -39,6 +41,7 @@ impl Retirement<'_> {
             }
             (Some(Ownership::Shared(owner)), _) if !owns_a_part => self.leave_to(owner),
             (_, Some(heir)) => {
+                entry.heir = Some(heir.to_string());
                 (self.hand_over(heir), Outcome::Leaving(format!("It is being handed to cluster {heir}")))
             }
             _ if is_usable && !users.others.is_empty() => {
@@ -60,7 +63,6 @@ impl Retirement<'_> {
         let is_in_doubt =
             self.may_be_stale && self.recorded.is_some_and(|entry| !(is_ours && self.shows_all_of(entry)));
         let outcome = if outcome.is_final() && is_in_doubt { Outcome::settling() } else { outcome };
-        let entry = self.recorded.cloned().unwrap_or_else(|| Entry::bare(&self.role.name, self.role.type_));
         let is_dropped = outcome == Outcome::Gone || (outcome.is_final() && !owns_a_part);
         Decision {
             changes,

@@ -5,7 +5,7 @@ use crate::{
     api::{ClusterIamStatus, DriftPolicy},
     aws::Client,
     capi::identity::Rails,
-    controller::recent::SETTLING_TIME,
+    controller::{caches::Index, recent::SETTLING_TIME},
     roles::{Decision, Outcome, brief::Brief, findings::Findings},
 };
 
@@ -59,7 +59,9 @@ impl<'a> Site<'a> {
 
     /// Has the pass repeated when another cluster changes the role.
     pub fn follow(&self, role: &str) {
-        self.visit.pass.listen(&self.visit.context.recent.signal(self.aws.account(), role));
+        let Visit { pass, context, family, .. } = self.visit;
+        pass.listen(&context.recent.signal(self.aws.account(), role));
+        pass.group(&context.caches.peers, &Index::Heir(&family.key.to_string()).name());
     }
 
     pub async fn save(&mut self) -> Result<(), Error> {
