@@ -107,6 +107,7 @@ async fn a_deletion_waits_its_turn_and_spares_what_another_cluster_needs() -> Re
     unseen["metadata"] = json!({"name": "unseen", "annotations": {"keelson.dev/paused": "true"}});
     let unseen = world.cluster.apply(&unseen).await?;
     unseen.patch_status(json!({"roleAssignments": status["roleAssignments"]})).await?;
+    world.idle().await?;
     traffic.heal();
     lone.wait_gone().await?;
     traffic.watches().release();

@@ -181,6 +181,7 @@ async fn another_instances_cluster_protects_a_role_and_a_provider_however_stale_
     let mut patch = json!({"metadata": {"annotations": {INVENTORY: theirs.to_string()}}});
     patch["spec"] = oidc(false);
     other_iam.patch(patch).await?;
+    world.idle().await?;
     let seen = traffic.calls().len();
     traffic.heal();
     eventually("the next try", async || {

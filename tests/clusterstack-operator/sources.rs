@@ -337,7 +337,7 @@ async fn downloads_stay_within_their_room_and_so_do_those_of_an_earlier_process(
     release(&world, "v2").wait_gone().await?;
     assert_eq!(kept(&world), [true, true, true, false]);
 
-    world.run_with(&["--release-cache-mib=1"]).await?;
+    world.run_with(&["--release-cache-mib=2"]).await?;
     world.idle().await?;
     stack.set_spec(json!({"versions": ["v3", "v4"]})).await?;
     wait_usable(&stack, "v3, v4").await?;

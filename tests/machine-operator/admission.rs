@@ -56,7 +56,7 @@ async fn bad_machines_and_guests_are_refused_with_the_cause() -> Result<()> {
             .contains("belongs to the pool lab-node-pool")
     );
 
-    // Machines are judged as they are now, however far the operator's watch lags.
+    // Machines that this replica has admitted are judged as they are now, however far its watch lags.
     world.node("b", 2).await?;
     world.idle().await?;
     world

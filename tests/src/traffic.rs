@@ -192,7 +192,12 @@ impl Traffic {
         }
         let mut state = self.0.lock();
         state.calls[index].status = Some(response.status().as_u16());
-        if fault.is_some() {
+        if let Some(fault) = fault {
+            println!(
+                "fault point: {fault:?} at {} {}",
+                call.method,
+                call.action.as_ref().unwrap_or(&call.path)
+            );
             state.struck = Some(call);
         }
         if matches!(fault, Some(Fault::Crash | Fault::LoseReply)) {

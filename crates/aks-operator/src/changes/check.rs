@@ -9,8 +9,8 @@ use crate::{
     names::{self, OWNER_TAG, invalid_spec},
 };
 
-/// Azure's limit.
-const MOST_TAGS: usize = 50;
+/// Azure takes 50, and one is the operator's.
+const MOST_TAGS: usize = 49;
 const MOST_LABELS_OR_TAINTS: usize = 200;
 
 fn refuse_if(is_wrong: bool, field: &str, complaint: &str) -> Result<(), Error> {
@@ -106,8 +106,8 @@ mod tests {
                 json!({"location": location, "version": "1.33", "tags": entries(tags), "nodePools": [pool]});
             spec(&serde_json::from_value(given).unwrap()).err().map(|error| error.message().to_owned())
         };
-        assert_eq!(fault("West US 2", 50, 200), None);
-        assert_eq!(fault("westus", 51, 0).unwrap(), "spec.tags may have 50 entries");
+        assert_eq!(fault("West US 2", 49, 200), None);
+        assert_eq!(fault("westus", 50, 0).unwrap(), "spec.tags may have 49 entries");
         assert_eq!(fault("westus", 0, 201).unwrap(), "spec.nodePools[a].labels may have 200 entries");
         for location in ["..", "a/b", "a?b", "a#b", "%2e"] {
             assert_eq!(fault(location, 0, 0).unwrap(), "spec.location is not the name of a region");

@@ -66,9 +66,10 @@ impl<T: Default> Shelf<T> {
 
     /// Forgets what has long been unused and then, while there is too much, what was used longest
     /// ago. Returns where that was. A slot that somebody holds, or whose value `is_lent`, stays.
-    pub fn sweep(&self, is_lent: impl Fn(&T) -> bool) -> Vec<PathBuf> {
+    /// `locked` are the bytes of one that the caller has locked.
+    pub fn sweep(&self, locked: u64, is_lent: impl Fn(&T) -> bool) -> Vec<PathBuf> {
         *self.swept.lock() = Instant::now();
-        let (mut slots, mut total, mut idle) = (self.slots.lock(), 0, Vec::new());
+        let (mut slots, mut total, mut idle) = (self.slots.lock(), locked, Vec::new());
         for (place, shared) in slots.iter() {
             let Ok(slot) = shared.try_lock() else { continue };
             total += slot.bytes;
@@ -102,7 +103,7 @@ mod tests {
             (slot.value, slot.bytes, slot.used) = (place == "lent", 10, start + Duration::from_millis(age));
         }
         let _held = shelf.slot("held".as_ref());
-        assert_eq!(shelf.sweep(|is_lent| *is_lent), ["old", "middle"].map(PathBuf::from));
-        assert!(shelf.sweep(|is_lent| *is_lent).is_empty());
+        assert_eq!(shelf.sweep(0, |is_lent| *is_lent), ["old", "middle"].map(PathBuf::from));
+        assert!(shelf.sweep(0, |is_lent| *is_lent).is_empty());
     }
 }

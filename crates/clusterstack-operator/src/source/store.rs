@@ -27,6 +27,7 @@ use crate::{
 };
 
 const RECEIPT: &str = ".receipt.json";
+const DRAFT: &str = ".draft-";
 const TIME_LIMIT: Duration = Duration::from_secs(180);
 
 pub struct Release {
@@ -95,7 +96,9 @@ impl Store {
         let lifetime = resync_period.saturating_mul(3).max(Duration::from_secs(3600));
         let releases = Shelf::new(lifetime, sources.room());
         for directory in sources.download_homes().iter().flat_map(|home| entries(home)) {
-            if directory.join(RECEIPT).is_file()
+            let is_draft =
+                directory.file_name().is_some_and(|name| name.to_string_lossy().starts_with(DRAFT));
+            if (is_draft || directory.join(RECEIPT).is_file())
                 && let Ok(mut slot) = releases.slot(&directory).try_lock()
             {
                 slot.bytes = bytes_in(&directory);
@@ -104,11 +107,11 @@ impl Store {
         Self { resync_period, listings: Shelf::new(lifetime, u64::MAX), releases }
     }
 
-    fn sweep(&self, source: &Source) {
-        self.listings.sweep(|_| false);
-        let forgotten = self
-            .releases
-            .sweep(|loaded| loaded.as_ref().is_some_and(|(release, _)| Arc::strong_count(release) > 1));
+    fn sweep(&self, source: &Source, locked: u64) {
+        self.listings.sweep(0, |_| false);
+        let forgotten = self.releases.sweep(locked, |loaded| {
+            loaded.as_ref().is_some_and(|(release, _)| Arc::strong_count(release) > 1)
+        });
         for directory in forgotten.iter().filter(|_| !source.is_local()) {
             drop(fs::remove_dir_all(directory));
             // It fails unless that was the source's last.
@@ -120,7 +123,7 @@ impl Store {
     pub async fn list(&self, source: &Source) -> Result<Arc<[ReleaseName]>, Error> {
         let slot = self.listings.slot(&source.home.join(source.access()));
         if self.listings.is_sweep_due() {
-            self.sweep(source);
+            self.sweep(source, 0);
         }
         let mut slot = slot.lock().await;
         slot.enter()?;
@@ -172,7 +175,7 @@ impl Store {
         }
         let slot = self.releases.slot(&directory);
         if self.releases.is_sweep_due() {
-            self.sweep(source);
+            self.sweep(source, 0);
         }
         let mut slot = slot.lock().await;
         if source.is_local() {
@@ -188,7 +191,7 @@ impl Store {
             slot.enter()?;
             let loaded = in_time(Self::load(source, &directory, name, pinned, keys)).await;
             (slot.value, slot.bytes) = (Some(slot.remember(loaded)?), bytes_in(&directory));
-            self.sweep(source);
+            self.sweep(source, slot.bytes);
         }
         slot.used = Instant::now();
         let (release, receipt) =
@@ -239,10 +242,8 @@ impl Store {
             Some(receipt) => receipt,
             None => {
                 fs::create_dir_all(&source.home).map_err(disk_failure)?;
-                let draft = tempfile::Builder::new()
-                    .prefix(".draft-")
-                    .tempdir_in(&source.home)
-                    .map_err(disk_failure)?;
+                let draft =
+                    tempfile::Builder::new().prefix(DRAFT).tempdir_in(&source.home).map_err(disk_failure)?;
                 let digest = source.fetch(name, pinned, keys, draft.path()).await?;
                 let accepted = keys.iter().map(|keys| keys.fingerprint.clone()).collect();
                 let receipt = Receipt { digest, files: read(draft.path(), name).await?.digest, accepted };

@@ -1,7 +1,7 @@
 //! Reads what a Machine is judged against.
 //!
 //! One `kubectl apply` can send several Machines within a cache's lag, so a cache only says which
-//! objects to read.
+//! objects to read. A node that two replicas give away within the lag ends as a pool's `Conflict`.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},

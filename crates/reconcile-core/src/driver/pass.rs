@@ -166,10 +166,14 @@ impl Pass {
         }
     }
 
-    /// Fails unless the object [is current](Self::is_current). Nothing should be deleted for a spec
+    /// Fails if the object has been edited, paused or replaced. Nothing should be deleted for a spec
     /// that only a cache still holds.
     pub async fn confirm(&self) -> Result<(), Error> {
-        self.is_current().await?.then_some(()).ok_or_else(|| Error::outdated("The object has changed"))
+        match self.stored.lock().await.as_ref() {
+            Some(stored) if stored.is_spec_current().await? => Ok(()),
+            Some(_) => Err(Error::outdated("The object has changed")),
+            None => self.without_object(),
+        }
     }
 
     /// Merges `members` into the object's metadata now, to record what must outlive the status. It

@@ -11,12 +11,13 @@ use kube::{
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::{CommonStatus, Error, Lean, Status};
+use crate::{CommonStatus, Error, Lean, Status, metadata};
 
 /// An object as the API server last confirmed it. Every write is conditional on that version.
 pub(crate) struct Stored {
     api: Api<Lean<DynamicObject>>,
     name: String,
+    uid: Option<String>,
     pub generation: Option<i64>,
     version: Option<String>,
     finalizers: Vec<String>,
@@ -47,6 +48,7 @@ impl Stored {
         Self {
             api,
             name: meta.name.clone().unwrap_or_default(),
+            uid: meta.uid.clone(),
             generation: meta.generation,
             version: meta.resource_version.clone(),
             finalizers: meta.finalizers.clone().unwrap_or_default(),
@@ -63,8 +65,19 @@ impl Stored {
     }
 
     pub async fn is_current(&self) -> Result<bool, Error> {
-        let live = self.api.get_opt(&self.name).await?;
-        Ok(live.is_some_and(|Lean(live)| live.resource_version() == self.version))
+        Ok(self.live().await?.is_some_and(|live| live.resource_version == self.version))
+    }
+
+    /// Not by version, or an object that is annotated often could never delete anything.
+    pub async fn is_spec_current(&self) -> Result<bool, Error> {
+        Ok(self.live().await?.is_some_and(|live| {
+            (&live.uid, live.generation) == (&self.uid, self.generation)
+                && metadata::paused_by(&live, None).is_none()
+        }))
+    }
+
+    async fn live(&self) -> Result<Option<ObjectMeta>, Error> {
+        Ok(self.api.get_opt(&self.name).await?.map(|Lean(live)| live.metadata))
     }
 
     pub async fn set_finalizer(

@@ -32,6 +32,8 @@ const LARGEST_BODY: usize = 7 << 20;
 /// Larger reviews take turns, which bounds their memory and holds up no usual one.
 const USUAL_BODY: u64 = 256 << 10;
 const LARGE_AT_ONCE: usize = 2;
+/// A stalled upload must not keep its turn.
+const READING_TIME: Duration = Duration::from_secs(5);
 
 /// A decoded value takes many times the bytes of its text.
 const MOST_VALUES: usize = 250_000;
@@ -135,7 +137,9 @@ async fn review(handler: &Handler, request: Request<Incoming>, large: &Semaphore
     }
     let is_usual = request.body().size_hint().upper().is_some_and(|size| size <= USUAL_BODY);
     let _turn = if is_usual { None } else { large.acquire().await.ok() };
-    let body = Limited::new(request.into_body(), LARGEST_BODY).collect().await;
+    let body =
+        tokio::time::timeout(READING_TIME, Limited::new(request.into_body(), LARGEST_BODY).collect()).await;
+    let body = body.map_err(|_| (StatusCode::REQUEST_TIMEOUT, "a review must arrive within 5 s"))?;
     let body =
         body.map_err(|error| if error.is::<LengthLimitError>() { TOO_LARGE } else { MALFORMED })?.to_bytes();
     if values_in(&body) > MOST_VALUES {

@@ -47,6 +47,7 @@ pub struct Extras {
     pub unavailable: Vec<String>,
     /// Optional ones that are.
     pub skipped: Vec<String>,
+    pub is_too_large: bool,
     /// Reasons and messages for Warning events.
     pub notices: Vec<(&'static str, String)>,
 }
@@ -94,7 +95,7 @@ impl Extras {
             }
         }
         if self.merged.values().map(|value| value.0.len()).sum::<usize>() > LARGEST_SECRET {
-            self.merged.clear();
+            (self.merged, self.is_too_large) = (Data::new(), true);
             self.unavailable.push(format!("spec.secret.extraData[{index}] takes the Secret beyond 1 MiB"));
         }
     }

@@ -77,10 +77,9 @@ impl Situation {
             return Some(Error::stalled("Failed", "Secret already exists"));
         }
         self.extra_data().is_none().then(|| {
-            let message = format!(
-                "{}. Provide it, or mark it optional in spec.secret.extraData",
-                self.extras.unavailable.join("; ")
-            );
+            let cure =
+                if self.extras.is_too_large { "Take fewer keys" } else { "Provide it, or mark it optional" };
+            let message = format!("{}. {cure} in spec.secret.extraData", self.extras.unavailable.join("; "));
             Error::transient(SOURCE_UNAVAILABLE, message)
                 .retry_after(self.wanted.intervals.retry.min(SOURCE_POLL))
         })

@@ -61,6 +61,7 @@ impl Site<'_> {
         for (role, linger) in brief.roster.retired() {
             self.retire_role(role, linger, claimant, &mut namers).await?;
         }
+        self.save().await?;
         for issuer in &dropped {
             self.retire_provider(issuer, claimant).await?;
         }

@@ -129,6 +129,7 @@ impl Applier<'_> {
                     return Ok(());
                 }
                 if let Some((live, served)) = self.server.get(id, &manifest.version).await? {
+                    self.pass.confirm().await?;
                     self.server.delete(&served, id, &live).await?;
                 }
                 self.send(manifest, body, false).await?

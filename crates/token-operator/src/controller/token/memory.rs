@@ -25,6 +25,8 @@ pub(super) struct Memory {
     pub unpublished: bool,
     pub failure: Option<Failure>,
     pub place: Option<Place>,
+    /// Whether the last pass found no primary Secret.
+    pub was_absent: bool,
     /// Whether a deletion has read the Secrets. Reading them again would bring revoked tokens back.
     pub gathered: bool,
     pub revocation_failing_since: Option<Instant>,

@@ -59,6 +59,7 @@ impl Keeper {
         let leftovers = self.leftovers(&wanted, &copies, status, pass).await?;
         // It was read on joining the line, and the dry run before a mint would find one that has come since.
         let is_still_absent = was_in_line
+            && memory.was_absent
             && memory.tokens.is_empty()
             && copies.is_empty()
             && self.context.caches.secret_version(&wanted.primary, pass).is_none();
@@ -83,6 +84,8 @@ impl Keeper {
             now: Timestamp::now(),
             wanted,
         };
+
+        memory.was_absent = matches!(situation.primary.found, Found::Absent);
 
         let server = permit.as_ref().ok().map(|permit| &permit.app.client.server);
         if let Some(token) = situation.standing_token() {

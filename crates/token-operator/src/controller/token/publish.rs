@@ -51,10 +51,15 @@ impl Keeper {
     pub(super) async fn publish(&self, decision: Decision, minting: Minting, pass: &Pass) -> Outcome {
         let Decision { token, writes, removals, .. } = decision;
         let attempt = async |write: Write| {
-            let result = self
-                .write(&write)
-                .await
-                .map_err(|error| self.write_failure(&write, error, token.as_deref(), pass));
+            let result = async {
+                if write.kind == WriteKind::Recreate {
+                    pass.confirm().await?;
+                }
+                self.write(&write)
+                    .await
+                    .map_err(|error| self.write_failure(&write, error, token.as_deref(), pass))
+            };
+            let result = result.await;
             (write.key, result)
         };
         let results: Vec<_> = stream::iter(writes).map(attempt).buffered(WRITES_AT_ONCE).collect().await;
