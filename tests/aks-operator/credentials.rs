@@ -24,6 +24,13 @@ async fn bad_credentials_stall_by_name_and_good_ones_need_no_restart() -> Result
         world.set_credentials("team", &changes).await?;
         stalls(&cluster, "InvalidCredentials", complaint).await?;
     }
+    for path in [world.cluster.write("large.json", " ".repeat((1 << 20) + 1))?, "/dev/zero".into()] {
+        config
+            .patch(json!({"spec": {"credentials": {"source": "Filesystem", "fs": {"path": path}}}}))
+            .await?;
+        let complaint = format!("{} cannot be read: it is not a file of at most 1 MiB", path.display());
+        stalls(&cluster, "InvalidCredentials", &complaint).await?;
+    }
     config.patch(json!({"spec": {"credentials": {"source": "None"}}})).await?;
     stalls(&cluster, "InvalidCredentials", "source is None").await?;
     assert!(world.azure.state().requests.is_empty());

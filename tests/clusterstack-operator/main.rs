@@ -4,6 +4,7 @@
 mod admission;
 mod corpus;
 mod hooks;
+mod limits;
 mod policies;
 mod recovery;
 mod releases;

@@ -1,4 +1,7 @@
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, Result, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -182,7 +185,18 @@ async fn bad_requests_and_a_panic_fail_alone_and_a_stop_keeps_answering_for_a_wh
     ] {
         assert_eq!(post(HOST, stage.port, &bundle, path, body.to_owned()).await?.0, status);
     }
-    assert!(announce_gigabyte(stage.port, &bundle).await?.starts_with("HTTP/1.1 413"));
+    assert!(announce(1 << 30, stage.port, &bundle).await?.starts_with("HTTP/1.1 413"));
+
+    // Two large reviews stall until they are turned away. A usual one passes them, and a third large one waits.
+    let started = Instant::now();
+    let stall = async || {
+        assert!(announce(1 << 20, stage.port, &bundle).await?.starts_with("HTTP/1.1 408"));
+        anyhow::Ok(started.elapsed())
+    };
+    let usual = async { stage.submit("meanwhile").await.map(|()| started.elapsed()) };
+    let (first, second, third, usual) = tokio::try_join!(stall(), stall(), stall(), usual)?;
+    assert!(usual < first.min(second).min(third) && first.max(second).max(third) >= Duration::from_secs(10));
+
     let failures = [("webhook", "/judge"), ("code", "500")];
     assert_eq!(replica.metric("controller_runtime_webhook_requests_total", &failures).await?, Some(1.0));
 
@@ -193,12 +207,12 @@ async fn bad_requests_and_a_panic_fail_alone_and_a_stop_keeps_answering_for_a_wh
     })
     .await?;
     stage.submit("while stopping").await?;
-    assert!(announce_gigabyte(stage.port, &bundle).await?.contains("connection: close"));
+    assert!(announce(1 << 30, stage.port, &bundle).await?.contains("connection: close"));
     replica.stop().await
 }
 
 /// The answer to a request whose body never comes.
-async fn announce_gigabyte(port: u16, trusted: &str) -> Result<String> {
+async fn announce(bytes: usize, port: u16, trusted: &str) -> Result<String> {
     use rustls::pki_types::{CertificateDer, pem::PemObject};
     let mut roots = rustls::RootCertStore::empty();
     roots.add(CertificateDer::from_pem_slice(trusted.as_bytes())?)?;
@@ -211,7 +225,8 @@ async fn announce_gigabyte(port: u16, trusted: &str) -> Result<String> {
     let mut stream = tokio_rustls::TlsConnector::from(std::sync::Arc::new(config))
         .connect(HOST.try_into()?, socket)
         .await?;
-    stream.write_all(b"POST /judge HTTP/1.1\r\nhost: hooks\r\ncontent-length: 1000000000\r\n\r\n").await?;
+    let request = format!("POST /judge HTTP/1.1\r\nhost: hooks\r\ncontent-length: {bytes}\r\n\r\n");
+    stream.write_all(request.as_bytes()).await?;
     let mut head = [0; 512];
     let length = stream.read(&mut head).await?;
     Ok(String::from_utf8_lossy(&head[..length]).into())

@@ -23,6 +23,8 @@ pub struct State {
     /// By asset ID.
     pub files: Vec<Vec<u8>>,
     pub is_throttled: bool,
+    /// How often a download is redirected within the API before it is sent to the other host.
+    pub detours: usize,
     /// Whether a request with no token is answered.
     pub is_public: bool,
     /// The status of each answer to a request for the list.
@@ -64,15 +66,18 @@ impl State {
                     .into_response(),
             );
         }
-        if let Some(id) =
-            path.strip_prefix("/assets/").filter(|_| header("accept") == "application/octet-stream")
-        {
-            let location = format!("https://127.0.0.1:{files_port}/{id}?signature=short-lived");
-            return Some((StatusCode::FOUND, [("location", location)]).into_response());
-        }
         let query: HashMap<_, _> =
             url::form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes()).collect();
         let number = |name, usual: usize| query.get(name).and_then(|text| text.parse().ok()).unwrap_or(usual);
+        if let Some(id) =
+            path.strip_prefix("/assets/").filter(|_| header("accept") == "application/octet-stream")
+        {
+            let location = match number("detours", 0) {
+                taken if taken < self.detours => format!("?detours={}", taken + 1),
+                _ => format!("https://127.0.0.1:{files_port}/{id}?signature=short-lived"),
+            };
+            return Some((StatusCode::FOUND, [("location", location)]).into_response());
+        }
         let (size, page) = (number("per_page", 30).min(100), number("page", 1));
         let body =
             Value::from_iter(self.releases.iter().skip((page - 1) * size).take(size).cloned()).to_string();

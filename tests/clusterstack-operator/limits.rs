@@ -1,0 +1,42 @@
+//! Sources and releases that would take the operator's time or memory without end.
+
+use testbed::stack_world::open_crds;
+
+use crate::*;
+
+const CAPI: &str = "v1beta2";
+
+#[tokio::test]
+async fn what_exceeds_a_limit_is_refused_by_name_and_the_rest_is_served() -> Result<()> {
+    let mut world = World::prepare(CAPI, open_crds(CAPI), false).await?;
+    let github = world.use_github().await?;
+    let crowded = world.pack(&simple("v1", CAPI))?;
+    for number in 0..16 {
+        std::fs::write(crowded.join(format!("cluster-addon-{number}.tgz")), "")?;
+    }
+    github.publish(&crowded)?;
+    let flood = r#"a: {{ repeat 67108864 "x" }}"#;
+    github.publish(&world.pack(&simple("v2", CAPI).file("class/class/templates/flood.yaml", flood))?)?;
+    github.publish(&world.pack(&simple("v3", CAPI))?)?;
+    github.state().detours = 5;
+    world.run().await?;
+
+    let stack = world.put_stack("lab", json!({"versions": ["v1", "v3"]})).await?;
+    let release = |version: &str| world.object("ClusterStackRelease", &format!("docker-lab-1-33-{version}"));
+    release("v1").wait_unready("IssueWithReleaseAssets", "more than 16 charts").await?;
+    release("v3").wait_unready("ReleaseAssetsNotDownloadedYet", "redirects more than 5 times").await?;
+    github.state().detours = 4;
+    wait_usable(&stack, "v3").await?;
+
+    stack.set_spec(json!({"versions": ["v2", "v3"]})).await?;
+    release("v2").wait_unready("FailedToApplyObjects", "exceeds 64 MiB").await?;
+
+    let others = (0..20_000).map(|number| json!({"tag_name": format!("other-{number}")}));
+    github.state().releases.extend(others);
+    stack.set_spec(json!({"versions": ["v3"], "autoSubscribe": true})).await?;
+    stack.wait_unready("FailedToSync", "more than 20,000 releases").await?;
+    assert_eq!(release("v3").read().await?["status"]["ready"], true);
+    stack.set_spec(json!({"autoSubscribe": false})).await?;
+    release("v2").wait_gone().await?;
+    world.finish().await
+}
