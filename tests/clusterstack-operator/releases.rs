@@ -7,6 +7,32 @@ use crate::*;
 const CAPI: &str = "v1beta2";
 
 #[tokio::test]
+async fn a_stack_that_goes_well_raises_no_warning_and_wastes_no_request() -> Result<()> {
+    let world = World::start(CAPI).await?;
+    world.pack(&simple("v1", CAPI))?;
+    wait_usable(&world.put_stack("lab", json!({"versions": ["v1"]})).await?, "v1").await?;
+    world.idle().await?;
+
+    let events = world.cluster.object("v1", "Event", "team/").read().await?["items"].take();
+    let events = events.as_array().into_iter().flatten();
+    let mut told = Vec::from_iter(events.map(|event| json!([event["type"], event["reason"]]).to_string()));
+    told.sort();
+    let expected = ["ClassApplied", "ReleaseNotReady", "ReleasesReady"];
+    assert_eq!(told, expected.map(|reason| json!(["Normal", reason]).to_string()));
+
+    let calls = world.operator.traffic.calls();
+    for plural in ["clusterstacks", "clusterstackreleases", "clusteraddons"] {
+        let watches =
+            calls.iter().filter(|call| call.is_watch() && call.path.contains(&format!("/{plural}?")));
+        assert_eq!(watches.count(), 1, "{plural}");
+    }
+    let release = world.object("ClusterStackRelease", "docker-lab-1-33-v1").read().await?;
+    assert_eq!(release["metadata"]["finalizers"], json!(["clusterstackrelease.clusterstack.x-k8s.io"]));
+    assert!(!calls.iter().any(|call| call.is_write() && call.path.contains("releases/docker-lab-1-33-v1?")));
+    world.finish().await
+}
+
+#[tokio::test]
 async fn a_subscription_follows_github_and_keeps_what_is_in_use() -> Result<()> {
     let mut world = World::prepare(CAPI, open_crds(CAPI), false).await?;
     let github = world.use_github().await?;

@@ -2,14 +2,17 @@ use std::{borrow::Cow, collections::BTreeMap, fmt::Debug};
 
 use kube::{
     Api, Client, Resource,
-    api::{ApiResource, ListParams, ObjectMeta},
+    api::{ApiResource, DynamicObject, ListParams, ObjectMeta},
     core::DynamicResourceScope,
 };
 use serde::{
     Deserialize, Deserializer,
     de::{DeserializeOwned, Error},
 };
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{
+    Value, json,
+    value::{RawValue, to_raw_value},
+};
 
 use crate::Key;
 
@@ -80,6 +83,16 @@ impl<'de, K: DeserializeOwned> Deserialize<'de> for Lean<K> {
     }
 }
 
+/// The whole object, of which only the type and the metadata stay behind.
+pub(crate) fn take_json(object: &mut DynamicObject) -> Value {
+    let data = std::mem::replace(&mut object.data, json!({}));
+    let mut json = json!(object);
+    if let (Value::Object(all), Value::Object(data)) = (&mut json, data) {
+        all.extend(data);
+    }
+    json
+}
+
 /// The JSON with everything below [`DEEPEST`] levels left empty.
 fn shallow(json: &str) -> Vec<u8> {
     let (mut depth, mut is_in_text, mut is_escaped) = (0_usize, false, false);
@@ -141,7 +154,7 @@ mod tests {
     fn an_object_too_deep_to_decode_keeps_the_rest() {
         let deep = format!(r#"{}"]}}\"["{}"#, r#"[{"a":"#.repeat(200), "}]".repeat(200));
         let text = format!(r#"{{"metadata": {{"name": "a"}}, "spec": {{"deep": {deep}, "then": "[\\"}}}}"#);
-        let Lean::<kube::api::DynamicObject>(object) = serde_json::from_str(&text).unwrap();
+        let Lean::<DynamicObject>(object) = serde_json::from_str(&text).unwrap();
         assert_eq!(object.data["spec"]["then"], "[\\");
         assert_eq!(object.data["spec"]["deep"].to_string().matches(['[', '{']).count(), DEEPEST - 1);
     }

@@ -8,6 +8,7 @@ use tokio::sync::watch;
 
 use crate::{
     Availability, Cache, Chore, Need, Reconciler, Recorder, ScopeLabels, ScopeNamespaces, Signal, Watch,
+    cache::Feeds,
     cli::{Flags, Scope},
     driver::{ChoreDriver, Controller, Driver},
     kube_client::{Access, Connector},
@@ -23,6 +24,7 @@ pub struct Manager {
     connector: Connector,
     namespace: String,
     operator: &'static str,
+    feeds: Feeds,
     pub(crate) scope: Scope,
     pub(crate) concurrency: usize,
     pub(crate) hub: Hub,
@@ -56,6 +58,7 @@ impl Manager {
             operator,
             scope: flags.scope.clone(),
             concurrency: flags.concurrency.get().into(),
+            feeds: Feeds::default(),
             hub: Hub::default(),
             metrics,
             watched: Vec::new(),
@@ -159,14 +162,9 @@ impl Manager {
         K: Resource + Clone + Debug + DeserializeOwned + Send + Sync + 'static,
         T: PartialEq + Send + Sync + 'static,
     {
-        let cache = watch.cache(self.hub.clone());
-        self.watched.push(Watched {
-            kind: watch.name(),
-            need: watch.need,
-            purpose,
-            availability: cache.availability_changes(),
-        });
-        tokio::spawn(watch.follow(cache.clone()));
+        let (kind, need) = (watch.name(), watch.need);
+        let cache = watch.start(self.hub.clone(), &mut self.feeds);
+        self.watched.push(Watched { kind, need, purpose, availability: cache.availability_changes() });
         cache
     }
 
@@ -202,9 +200,7 @@ impl Watcher {
         K: Resource + Clone + Debug + DeserializeOwned + Send + Sync + 'static,
         T: PartialEq + Send + Sync + 'static,
     {
-        let cache = watch.cache(self.0.clone());
-        tokio::spawn(watch.need(Need::Optional).follow(cache.clone()));
-        cache
+        watch.need(Need::Optional).start(self.0.clone(), &mut Feeds::default())
     }
 }
 

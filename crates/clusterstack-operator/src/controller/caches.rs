@@ -7,7 +7,6 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::{
     Api, ResourceExt,
     api::{ApiResource, DynamicObject},
-    core::DeserializeGuard,
 };
 use reconcile_core::{Cache, Key, Manager, Watch, metadata};
 use serde_json::json;
@@ -136,12 +135,9 @@ impl Caches {
         let all =
             manager.watch(clusters().group_by_each(|cluster| vec![cluster.class.release().to_string()]));
         let selected = manager.watched_selector().map(|selector| clusters().labels(selector));
-        let policies = Watch::all(&client, |stack: DeserializeGuard<ClusterStack>| stack.0.ok()?.spec.addons);
-        let releases = Watch::all(&client, |release: DeserializeGuard<ClusterStackRelease>| {
-            ReleaseView::new(release.0.ok()?)
-        });
-        let addons =
-            Watch::all(&client, |addon: DeserializeGuard<ClusterAddon>| addon.0.ok().map(AddonView::new));
+        let policies = Watch::custom(&client, |stack: ClusterStack| stack.spec.addons);
+        let releases = Watch::custom(&client, ReleaseView::new);
+        let addons = Watch::custom(&client, |addon| Some(AddonView::new(addon)));
         Ok(Self {
             own_clusters: selected.map_or_else(|| all.clone(), |watch| manager.watch(watch)),
             clusters: all,

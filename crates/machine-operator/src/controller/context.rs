@@ -9,11 +9,7 @@ use k8s_openapi::{
     api::{core::v1::Namespace, scheduling::v1::PriorityClass},
     jiff::{SignedDuration, Timestamp},
 };
-use kube::{
-    Client,
-    api::ListParams,
-    core::{DeserializeGuard, PartialObjectMeta},
-};
+use kube::{Client, api::ListParams, core::PartialObjectMeta};
 use parking_lot::Mutex;
 use reconcile_core::{Cache, Lean, Manager, Pass, Recorder, Watch};
 
@@ -60,14 +56,9 @@ impl Context {
         let tenants =
             Watch::all(&client, |namespace: PartialObjectMeta<Namespace>| namespace.metadata.labels);
         let nodes = Watch::all(&client, |node: api::Node| Some(Node::from(node)));
-        let catalogs = Watch::all(&client, |machine: DeserializeGuard<Machine>| {
-            machine.0.ok().map(|machine| Catalog::read(&machine))
-        });
-        let stocks =
-            Watch::all(&client, |machine: DeserializeGuard<Machine>| machine.0.ok().map(Stock::from));
-        let pools = Watch::all(&client, |pool: DeserializeGuard<MachineNodePool>| {
-            pool.0.ok().map(|pool| PoolRecord::from(&pool))
-        });
+        let catalogs = Watch::custom(&client, |machine: Machine| Some(Catalog::read(&machine)));
+        let stocks = Watch::custom(&client, |machine: Machine| Some(Stock::from(machine)));
+        let pools = Watch::custom(&client, |pool: MachineNodePool| Some(PoolRecord::from(&pool)));
         Self {
             catalogs: manager.watch(
                 catalogs.group_by_each(|catalog| Index::of(&catalog.group, &catalog.listed).collect()),

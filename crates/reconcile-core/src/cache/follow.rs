@@ -1,24 +1,22 @@
-//! Keeps a cache in step with the API server, and honest about when it is not.
+//! Keeps a feed's caches in step with the API server, and honest about when they are not.
 
 use std::{
-    collections::HashSet,
     fmt::Debug,
     panic::{AssertUnwindSafe, catch_unwind},
     pin::pin,
-    sync::Arc,
     time::{Duration, Instant},
 };
 
 use futures::StreamExt;
 use kube::{
-    Resource, ResourceExt,
+    Resource,
     api::WatchParams,
     runtime::watcher::{self, Event},
 };
 use serde::de::DeserializeOwned;
 
-use super::{Availability, Cache, Watch};
-use crate::{Key, Lean, describe};
+use super::{Availability, feed::Feed};
+use crate::{Lean, describe};
 
 const FIRST_RETRY: Duration = Duration::from_millis(200);
 pub(crate) const LONGEST_RETRY: Duration = Duration::from_secs(5);
@@ -26,13 +24,6 @@ pub(crate) const LONGEST_RETRY: Duration = Duration::from_secs(5);
 const TRUSTED_FOR: Duration = Duration::from_secs(60);
 /// A resumed watch says nothing until an object changes, so only a long silence shows recovery.
 const RECOVERED_AFTER: Duration = Duration::from_secs(45);
-
-/// A list that is still arriving.
-#[derive(Default)]
-struct Listing {
-    unseen: HashSet<Key>,
-    newest: u128,
-}
 
 /// A run of failures.
 struct Streak {
@@ -62,40 +53,29 @@ impl Streak {
     }
 }
 
-impl<K, T> Watch<K, T>
-where
-    K: Resource + Clone + Debug + DeserializeOwned + Send + 'static,
-    T: PartialEq + Send + Sync + 'static,
-{
-    pub(crate) async fn follow(mut self, cache: Cache<T>) {
+impl<K: Resource + Clone + Debug + DeserializeOwned + Send + 'static> Feed<K> {
+    pub async fn follow(mut self) {
         let mut streak = None;
         loop {
             let mut events = pin!(watcher::watcher(self.api.clone(), self.config.clone()));
-            let mut listing = Listing::default();
             while let Some(event) = events.next().await {
                 let list_again = match event {
                     Ok(event) => {
                         if matches!(event, Event::Apply(_) | Event::Delete(_)) {
                             streak = None;
                         }
-                        if catch_unwind(AssertUnwindSafe(|| self.absorb(&cache, event, &mut listing))).is_ok()
-                        {
+                        if catch_unwind(AssertUnwindSafe(|| self.absorb(event))).is_ok() {
                             continue;
                         }
                         // Leaving the object out would pass for its absence.
-                        self.announce(
-                            &cache,
-                            Availability::Unreadable(format!(
-                                "the operator hit a bug on one of the {}",
-                                self.name()
-                            )),
-                        );
+                        self.announce(Availability::Unreadable(format!(
+                            "the operator hit a bug on one of the {}",
+                            self.name()
+                        )));
                         Streak::extend(&mut streak, Instant::now());
                         true
                     }
-                    Err(error) => {
-                        self.handle(&cache, &error, Streak::extend(&mut streak, Instant::now())).await
-                    }
+                    Err(error) => self.handle(&error, Streak::extend(&mut streak, Instant::now())).await,
                 };
                 tokio::time::sleep(streak.as_ref().map_or(FIRST_RETRY, |streak| streak.retry)).await;
                 if list_again {
@@ -105,62 +85,22 @@ where
         }
     }
 
-    fn absorb(&self, cache: &Cache<T>, event: Event<Lean<K>>, listing: &mut Listing) {
-        let version_of =
-            |object: &Lean<K>| object.resource_version().and_then(|text| text.parse().ok()).unwrap_or(0);
-        let keep = |Lean(object): Lean<K>| self.store(cache, &Key::of(&object), (self.project)(object));
-        match event {
-            Event::Init => {
-                *listing =
-                    Listing { unseen: cache.list().into_iter().map(|(key, _)| key).collect(), newest: 0 }
-            }
-            Event::InitApply(object) => {
-                listing.unseen.remove(&Key::of(&object));
-                listing.newest = listing.newest.max(version_of(&object));
-                keep(object);
-            }
-            Event::InitDone => {
-                for key in std::mem::take(&mut listing.unseen) {
-                    self.store(cache, &key, None);
-                }
-                cache.reach(listing.newest);
-                self.announce(cache, Availability::Synced);
-            }
-            Event::Apply(object) => {
-                cache.reach(version_of(&object));
-                keep(object);
-            }
-            Event::Delete(object) => {
-                cache.reach(version_of(&object));
-                self.store(cache, &Key::of(&object), None);
-            }
+    fn absorb(&mut self, event: Event<Lean<K>>) {
+        let is_listed = matches!(event, Event::InitDone);
+        let events = std::iter::repeat_n(event, self.sinks.len());
+        self.sinks.iter_mut().zip(events).for_each(|(sink, event)| sink.absorb(event));
+        if is_listed {
+            self.announce(Availability::Synced);
         }
     }
 
-    fn store(&self, cache: &Cache<T>, key: &Key, new: Option<T>) {
-        if cache.get(key).as_deref() == new.as_ref() {
-            return;
-        }
-        let new = new.map(Arc::new);
-        cache.replace(key, new.clone());
-        if let Some(on_change) = &self.on_change {
-            on_change(key, new.as_deref());
-        }
-    }
-
-    fn announce(&self, cache: &Cache<T>, availability: Availability) {
-        if cache.set_availability(availability.clone()) {
-            let kind = self.name();
-            match self.need.problem(&kind, &availability) {
-                Some(problem) => tracing::error!("{problem}"),
-                None if availability == Availability::Synced => tracing::debug!(kind, "watching"),
-                None => tracing::info!(kind, ?availability, "running without an optional kind"),
-            }
-        }
+    fn announce(&mut self, availability: Availability) {
+        self.sinks.iter().for_each(|sink| sink.announce(&self.name(), availability.clone()));
+        self.availability = availability;
     }
 
     /// Records what a failure says about the kind. Returns whether it must be listed again.
-    async fn handle(&mut self, cache: &Cache<T>, error: &watcher::Error, streak: &mut Streak) -> bool {
+    async fn handle(&mut self, error: &watcher::Error, streak: &mut Streak) -> bool {
         use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
         let kind = self.name();
         let status = match error {
@@ -186,8 +126,8 @@ where
             (Some(410), _) => streak.excuse(),
             (_, Some([])) => {
                 streak.excuse();
-                cache.list().iter().for_each(|(key, _)| self.store(cache, key, None));
-                self.announce(cache, Availability::NotServed);
+                self.sinks.iter().for_each(|sink| sink.clear());
+                self.announce(Availability::NotServed);
             }
             (_, Some(versions)) if !versions.contains(&self.resource.version) => {
                 let cause = format!(
@@ -195,12 +135,12 @@ where
                     versions.join(", "),
                     self.resource.version
                 );
-                self.announce(cache, Availability::Unreadable(cause));
+                self.announce(Availability::Unreadable(cause));
             }
             (Some(403), Some(_)) => {
                 let cause =
                     format!("the operator may not list and watch {kind}; grant that in its ClusterRole");
-                self.announce(cache, Availability::Unreadable(cause));
+                self.announce(Availability::Unreadable(cause));
                 // Otherwise the right to list alone would make the cache look current every few seconds.
                 while !matches!(error, InitialListFailed(_)) && self.is_watch_forbidden().await {
                     tokio::time::sleep(LONGEST_RETRY).await;
@@ -208,13 +148,13 @@ where
             }
             _ => {
                 let cause = status.map_or_else(|| describe(error), |status| status.message.clone());
-                if matches!(cache.availability(), Availability::Synced | Availability::NotServed)
+                if matches!(self.availability, Availability::Synced | Availability::NotServed)
                     && streak.is_tolerable()
                 {
                     tracing::warn!(kind, cause, "watch interrupted; resuming");
                     return false;
                 }
-                self.announce(cache, Availability::Unreadable(format!("cannot list {kind}: {cause}")));
+                self.announce(Availability::Unreadable(format!("cannot list {kind}: {cause}")));
             }
         }
         true

@@ -1,6 +1,8 @@
 //! Caches that keep only what an operator projects out of each object.
 
+mod feed;
 mod follow;
+mod sink;
 mod watch;
 
 use std::{
@@ -9,6 +11,7 @@ use std::{
     sync::Arc,
 };
 
+pub(crate) use feed::Feeds;
 pub(crate) use follow::LONGEST_RETRY;
 use parking_lot::RwLock;
 pub(crate) use watch::qualified_plural;

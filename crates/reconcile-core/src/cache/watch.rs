@@ -1,13 +1,17 @@
 use std::{borrow::Cow, fmt::Debug, sync::Arc};
 
-use kube::{Api, Client, Resource, api::ApiResource, runtime::watcher};
+use kube::{
+    Api, Client, Resource,
+    api::{ApiResource, DynamicObject},
+};
 use serde::de::DeserializeOwned;
 
-use super::{Availability, Cache, GroupBy};
-use crate::{Key, Lean, wake::Hub};
-
-/// Small pages bound the memory of a list, whatever annotations unrelated objects carry.
-const PAGE_SIZE: u32 = 50;
+use super::{
+    Availability, Cache, Feeds, GroupBy,
+    feed::Feed,
+    sink::{Listing, OnChange, Project, Projection},
+};
+use crate::{lean::take_json, wake::Hub};
 
 /// How much the operator depends on a watch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,27 +26,35 @@ pub enum Need {
     Optional,
 }
 
-pub(crate) type OnChange<T> = Box<dyn Fn(&Key, Option<&T>) + Send + Sync>;
-
 /// What to watch and what to keep of it. [`Manager::watch`](crate::Manager::watch) starts it.
 ///
-/// Watch `PartialObjectMeta<K>` for metadata alone, and `DeserializeGuard<K>` for a custom
-/// resource, so that one undecodable object cannot stop the rest.
+/// Watch `PartialObjectMeta<K>` for metadata alone. One undecodable custom resource would stop the
+/// rest, so watch those with [`custom`](Self::custom), or as `DeserializeGuard<K>` to learn the fault.
 pub struct Watch<K, T> {
-    pub(super) api: Api<Lean<K>>,
-    pub(super) resource: ApiResource,
-    pub(super) config: watcher::Config,
-    pub(super) project: Box<dyn Fn(K) -> Option<T> + Send + Sync>,
+    feed: Feed<K>,
+    project: Project<K, T>,
     group_by: GroupBy<T>,
-    /// Every version that will do, the best first. Empty if only `resource`'s will.
-    pub(super) versions: Vec<String>,
     pub(crate) on_change: Option<OnChange<T>>,
     pub(crate) need: Need,
 }
 
+impl<T: PartialEq + Send + Sync + 'static> Watch<DynamicObject, T> {
+    /// Like [`all`](Self::all), but leaves out an object that does not decode as `K`. It costs no
+    /// request beside another such watch, or a reconciler whose scope is the whole cluster.
+    pub fn custom<K>(client: &Client, project: impl Fn(K) -> Option<T> + Send + Sync + 'static) -> Self
+    where
+        K: Resource<DynamicType = ()> + DeserializeOwned,
+    {
+        let resource = ApiResource::erase::<K>(&());
+        Self::new(Api::all_with(client.clone(), &resource), resource, move |mut object| {
+            project(serde_json::from_value(take_json(&mut object)).ok()?)
+        })
+    }
+}
+
 impl<K, T> Watch<K, T>
 where
-    K: Resource + Clone + Debug + DeserializeOwned + Send + 'static,
+    K: Resource + Clone + Debug + DeserializeOwned + Send + Sync + 'static,
     T: PartialEq + Send + Sync + 'static,
 {
     /// Watches a kind in all namespaces, and keeps what `project` returns. A change that leaves the
@@ -61,12 +73,9 @@ where
         project: impl Fn(K) -> Option<T> + Send + Sync + 'static,
     ) -> Self {
         Self {
-            api: lean(api, &resource),
-            resource,
-            config: watcher::Config::default().page_size(PAGE_SIZE),
+            feed: Feed::new(api, resource),
             project: Box::new(project),
             group_by: Arc::new(|_| Vec::new()),
-            versions: Vec::new(),
             on_change: None,
             need: Need::Required,
         }
@@ -74,8 +83,9 @@ where
 
     /// Watches only objects that match a label selector.
     #[must_use]
-    pub fn labels(self, selector: &str) -> Self {
-        Self { config: self.config.labels(selector), ..self }
+    pub fn labels(mut self, selector: &str) -> Self {
+        self.feed.config.label_selector = Some(selector.into());
+        self
     }
 
     /// Indexes the items for [`Pass::group`](crate::Pass::group).
@@ -94,21 +104,11 @@ where
     /// must decode them all.
     #[must_use]
     pub fn or_version(mut self, version: &str) -> Self {
-        if self.versions.is_empty() {
-            self.versions.push(self.resource.version.clone());
+        if self.feed.versions.is_empty() {
+            self.feed.versions.push(self.feed.resource.version.clone());
         }
-        self.versions.push(version.into());
+        self.feed.versions.push(version.into());
         self
-    }
-
-    /// Moves to the best of the `served` versions. Returns whether that is another one.
-    pub(super) fn switch_version(&mut self, served: &[String]) -> bool {
-        let best = self.versions.iter().find(|version| served.contains(version));
-        let Some(version) = best.filter(|best| **best != self.resource.version) else { return false };
-        self.resource.api_version = format!("{}/{version}", self.resource.group);
-        self.resource.version = version.clone();
-        self.api = lean(self.api.clone(), &self.resource);
-        true
     }
 
     /// The default is [`Need::Required`].
@@ -117,13 +117,16 @@ where
         Self { need, ..self }
     }
 
-    /// The kind as RBAC and CRD names spell it.
     pub(crate) fn name(&self) -> String {
-        qualified_plural(&self.resource)
+        self.feed.name()
     }
 
-    pub(crate) fn cache(&self, hub: Hub) -> Cache<T> {
-        Cache::new(hub, self.group_by.clone())
+    pub(crate) fn start(self, hub: Hub, feeds: &mut Feeds) -> Cache<T> {
+        let Self { mut feed, project, group_by, on_change, need } = self;
+        let (cache, listing) = (Cache::new(hub, group_by), Listing::default());
+        feed.sinks.push(Box::new(Projection { cache: cache.clone(), project, on_change, need, listing }));
+        feeds.start(feed);
+        cache
     }
 }
 
@@ -140,13 +143,6 @@ impl Need {
             )),
             (_, Availability::Unreadable(cause)) => Some(cause.clone()),
         }
-    }
-}
-
-fn lean<Any: Resource, K: Resource>(api: Api<Any>, resource: &ApiResource) -> Api<Lean<K>> {
-    match api.namespace().map(str::to_owned) {
-        Some(namespace) => Api::namespaced_with(api.into_client(), &namespace, resource),
-        None => Api::all_with(api.into_client(), resource),
     }
 }
 

@@ -5,7 +5,11 @@ use std::sync::Arc;
 use kube::api::{DynamicObject, ObjectMeta};
 use serde_json::{Value, json};
 
-use crate::{Error, Managed, Status, lean::DEEPEST, metadata};
+use crate::{
+    Error, Managed, Status,
+    lean::{DEEPEST, take_json},
+    metadata,
+};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
@@ -25,11 +29,7 @@ impl<K: Managed> Entry<K> {
         if let Some(annotations) = &mut object.metadata.annotations {
             annotations.remove(LAST_APPLIED);
         }
-        let data = std::mem::replace(&mut object.data, json!({}));
-        let mut json = json!(object);
-        if let (Value::Object(all), Value::Object(data)) = (&mut json, data) {
-            all.extend(data);
-        }
+        let mut json = take_json(&mut object);
         // An object with no spec gets no schema defaults, but means the same as an empty one.
         if json["spec"].is_null() {
             json["spec"] = json!({});

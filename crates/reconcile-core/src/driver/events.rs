@@ -92,6 +92,7 @@ pub(super) fn transitions(
     old: &CommonStatus,
     new: &CommonStatus,
     alarms: &[&str],
+    unannounced: &[&str],
     failed: bool,
 ) -> Vec<Note> {
     let is_new = |condition: &&crate::Condition| {
@@ -102,6 +103,7 @@ pub(super) fn transitions(
     for condition in new.conditions().iter().filter(is_new) {
         let warning = match condition.type_.as_str() {
             RECONCILING | STALLED => continue,
+            other if unannounced.contains(&other) => continue,
             READY => failed,
             other => alarms.contains(&other) == condition.holds() && other != crate::conditions::PAUSED,
         };
@@ -128,12 +130,13 @@ mod tests {
         old.conclude(Standing::Failed, "Broken", "first try", Some(1));
         let mut new = old.clone();
         new.conclude(Standing::Failed, "Broken", "second try", Some(2));
-        assert_eq!(transitions(&old, &new, &[], true), []);
+        assert_eq!(transitions(&old, &new, &[], &[], true), []);
 
         new.conclude(Standing::Current, "Done", "fine", Some(2));
         new.set("Degraded", true, "Slow", "late");
         new.set("Downloaded", true, "Succeeded", "no news");
+        new.set("Available", false, "NoneYet", "told by Ready");
         let expected = [Note::normal("Done", "fine".into()), Note::warning("Slow", "late".into())];
-        assert_eq!(transitions(&old, &new, &["Degraded"], false), expected);
+        assert_eq!(transitions(&old, &new, &["Degraded"], &["Available"], false), expected);
     }
 }

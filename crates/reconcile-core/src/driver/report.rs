@@ -59,6 +59,7 @@ impl<R: Reconciler> Driver<R> {
                             &stored.before,
                             status.common(),
                             R::ALARMS,
+                            R::UNANNOUNCED,
                             ending.is_err(),
                         ));
                     }

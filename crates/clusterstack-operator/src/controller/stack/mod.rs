@@ -22,7 +22,7 @@ use super::{
 };
 use crate::{
     api::{
-        ClusterStack, ClusterStackRelease, ClusterStackReleaseSpec, Id, StackStatus,
+        ClusterStack, ClusterStackRelease, ClusterStackReleaseSpec, Id, RELEASE_FINALIZER, StackStatus,
         conditions::{self, note},
     },
     capi::{self, PAUSED},
@@ -49,6 +49,7 @@ impl Reconciler for Stacks {
     type Object = ClusterStack;
 
     const NAME: &'static str = "clusterstack";
+    const UNANNOUNCED: &'static [&'static str] = &[conditions::RELEASE_AVAILABLE];
     const ALSO_PAUSED_BY: Option<&'static str> = Some(PAUSED);
 
     async fn apply(
@@ -211,6 +212,8 @@ impl Visit<'_> {
             *release.labels_mut() = self.context.inherited(stack.labels());
             release.annotations_mut().insert(STACK.into(), self.key.name().into());
             release.owner_references_mut().push(owner);
+            // Its first pass would spend a write on that.
+            release.finalizers_mut().push(RELEASE_FINALIZER.into());
             if !may_create
                 || self.pass.lists(|| PlannedChange::new("create", format!("ClusterStackRelease {key}"), ""))
             {

@@ -1,0 +1,89 @@
+//! One watch on the API server, for all the caches that want the same objects.
+
+use std::{any::Any, fmt::Debug, sync::Arc};
+
+use kube::{Api, Resource, api::ApiResource, runtime::watcher};
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+
+use super::{Availability, qualified_plural, sink::Sink};
+use crate::Lean;
+
+/// Small pages bound the memory of a list, whatever annotations unrelated objects carry.
+const PAGE_SIZE: u32 = 50;
+
+pub(super) struct Feed<K> {
+    pub api: Api<Lean<K>>,
+    pub resource: ApiResource,
+    pub config: watcher::Config,
+    /// Every version that will do, the best first. Empty if only `resource`'s will.
+    pub versions: Vec<String>,
+    pub sinks: Vec<Box<dyn Sink<K>>>,
+    pub availability: Availability,
+}
+
+impl<K: Resource + Clone> Feed<K> {
+    pub fn new(api: Api<K>, resource: ApiResource) -> Self {
+        Self {
+            api: lean(api, &resource),
+            resource,
+            config: watcher::Config::default().page_size(PAGE_SIZE),
+            versions: Vec::new(),
+            sinks: Vec::new(),
+            availability: Availability::Loading,
+        }
+    }
+
+    /// The kind as RBAC and CRD names spell it.
+    pub fn name(&self) -> String {
+        qualified_plural(&self.resource)
+    }
+
+    /// Moves to the best of the `served` versions. Returns whether that is another one.
+    pub fn switch_version(&mut self, served: &[String]) -> bool {
+        let best = self.versions.iter().find(|version| served.contains(version));
+        let Some(version) = best.filter(|best| **best != self.resource.version) else { return false };
+        self.resource.api_version = format!("{}/{version}", self.resource.group);
+        self.resource.version = version.clone();
+        self.api = lean(self.api.clone(), &self.resource);
+        true
+    }
+
+    fn is_like(&self, other: &Self) -> bool {
+        (self.api.resource_url(), &self.config, &self.versions)
+            == (other.api.resource_url(), &other.config, &other.versions)
+    }
+}
+
+fn lean<Other: Resource, K: Resource>(api: Api<Other>, resource: &ApiResource) -> Api<Lean<K>> {
+    match api.namespace().map(str::to_owned) {
+        Some(namespace) => Api::namespaced_with(api.into_client(), &namespace, resource),
+        None => Api::all_with(api.into_client(), resource),
+    }
+}
+
+/// Empty once its task runs: a cache that joined later would miss the list.
+type Waiting<K> = Mutex<Option<Feed<K>>>;
+
+/// Starts feeds, and merges those that are alike and are asked for without an `await` between them.
+#[derive(Default)]
+pub(crate) struct Feeds(Vec<Arc<dyn Any + Send + Sync>>);
+
+impl Feeds {
+    pub(super) fn start<K>(&mut self, feed: Feed<K>)
+    where
+        K: Resource + Clone + Debug + DeserializeOwned + Send + Sync + 'static,
+    {
+        for other in self.0.iter().filter_map(|other| other.downcast_ref::<Waiting<K>>()) {
+            if let Some(other) = other.lock().as_mut().filter(|other| other.is_like(&feed)) {
+                return other.sinks.extend(feed.sinks);
+            }
+        }
+        let waiting = Arc::new(Waiting::new(Some(feed)));
+        self.0.push(waiting.clone());
+        tokio::spawn(async move {
+            let Some(feed) = waiting.lock().take() else { return };
+            feed.follow().await;
+        });
+    }
+}
