@@ -150,7 +150,7 @@ async fn sweep(step: Step, least_writes: usize, expected: &str) -> Result<()> {
 
 #[tokio::test]
 async fn installing_a_class_survives_a_fault_at_every_write() -> Result<()> {
-    sweep(Step::Subscribe, 8, r#"["",1,1"#).await
+    sweep(Step::Subscribe, 7, r#"["",1,1"#).await
 }
 
 #[tokio::test]

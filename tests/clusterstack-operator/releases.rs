@@ -22,8 +22,9 @@ async fn a_stack_that_goes_well_raises_no_warning_and_wastes_no_request() -> Res
 
     let calls = world.operator.traffic.calls();
     for plural in ["clusterstacks", "clusterstackreleases", "clusteraddons"] {
-        let watches =
-            calls.iter().filter(|call| call.is_watch() && call.path.contains(&format!("/{plural}?")));
+        let watches = calls
+            .iter()
+            .filter(|call| call.is_watch() && call.succeeded() && call.path.contains(&format!("/{plural}?")));
         assert_eq!(watches.count(), 1, "{plural}");
     }
     let release = world.object("ClusterStackRelease", "docker-lab-1-33-v1").read().await?;

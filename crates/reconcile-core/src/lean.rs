@@ -1,18 +1,15 @@
-use std::{borrow::Cow, collections::BTreeMap, fmt::Debug};
+use std::{borrow::Cow, fmt::Debug};
 
 use kube::{
     Api, Client, Resource,
-    api::{ApiResource, DynamicObject, ListParams, ObjectMeta},
+    api::{ApiResource, ListParams, ObjectMeta},
     core::DynamicResourceScope,
 };
 use serde::{
     Deserialize, Deserializer,
     de::{DeserializeOwned, Error},
 };
-use serde_json::{
-    Value, json,
-    value::{RawValue, to_raw_value},
-};
+use serde_json::value::RawValue;
 
 use crate::Key;
 
@@ -68,29 +65,33 @@ impl<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned> Lean<K> {
 
 impl<'de, K: DeserializeOwned> Deserialize<'de> for Lean<K> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        type Members = BTreeMap<String, Box<RawValue>>;
-        let mut object = Members::deserialize(deserializer)?;
-        let mut decode = || {
-            if let Some(metadata) = object.get_mut("metadata") {
-                let mut members: Members = serde_json::from_str(metadata.get())?;
-                members.remove("managedFields");
-                *metadata = to_raw_value(&members)?;
-            }
-            let text = serde_json::to_string(&object)?;
-            serde_json::from_str(&text).or_else(|_| serde_json::from_slice(&shallow(&text)))
-        };
-        decode().map(Self).map_err(D::Error::custom)
+        let json = Box::<RawValue>::deserialize(deserializer)?;
+        without_managed_fields(json.get()).and_then(|json| decode(&json)).map(Self).map_err(D::Error::custom)
     }
 }
 
-/// The whole object, of which only the type and the metadata stay behind.
-pub(crate) fn take_json(object: &mut DynamicObject) -> Value {
-    let data = std::mem::replace(&mut object.data, json!({}));
-    let mut json = json!(object);
-    if let (Value::Object(all), Value::Object(data)) = (&mut json, data) {
-        all.extend(data);
+/// They become `null`. The rest is copied, and not decoded.
+fn without_managed_fields(json: &str) -> serde_json::Result<Cow<'_, str>> {
+    #[derive(Deserialize)]
+    struct Object<'a> {
+        #[serde(borrow)]
+        metadata: Option<Metadata<'a>>,
     }
-    json
+    #[derive(Deserialize)]
+    struct Metadata<'a> {
+        #[serde(borrow, rename = "managedFields")]
+        managed_fields: Option<&'a RawValue>,
+    }
+    let Object { metadata } = serde_json::from_str(json)?;
+    let around = metadata.and_then(|metadata| metadata.managed_fields).and_then(|fields| {
+        let start = fields.get().as_ptr().addr().checked_sub(json.as_ptr().addr())?;
+        json.get(..start).zip(json.get(start + fields.get().len()..))
+    });
+    Ok(around.map_or(json.into(), |(before, after)| [before, "null", after].concat().into()))
+}
+
+pub(crate) fn decode<K: DeserializeOwned>(json: &str) -> serde_json::Result<K> {
+    serde_json::from_str(json).or_else(|_| serde_json::from_slice(&shallow(json)))
 }
 
 /// The JSON with everything below [`DEEPEST`] levels left empty.
@@ -154,7 +155,7 @@ mod tests {
     fn an_object_too_deep_to_decode_keeps_the_rest() {
         let deep = format!(r#"{}"]}}\"["{}"#, r#"[{"a":"#.repeat(200), "}]".repeat(200));
         let text = format!(r#"{{"metadata": {{"name": "a"}}, "spec": {{"deep": {deep}, "then": "[\\"}}}}"#);
-        let Lean::<DynamicObject>(object) = serde_json::from_str(&text).unwrap();
+        let Lean::<kube::api::DynamicObject>(object) = serde_json::from_str(&text).unwrap();
         assert_eq!(object.data["spec"]["then"], "[\\");
         assert_eq!(object.data["spec"]["deep"].to_string().matches(['[', '{']).count(), DEEPEST - 1);
     }

@@ -149,7 +149,7 @@ mod wake;
 #[cfg(feature = "webhooks")]
 pub mod webhook;
 
-pub use cache::{Availability, Cache, Need, Watch};
+pub use cache::{Availability, Cache, Encoded, Need, Watch};
 pub use conditions::{CommonStatus, Condition, ConditionStatus};
 pub use credential::Credential;
 pub use detach::Trace;

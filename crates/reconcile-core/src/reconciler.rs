@@ -59,8 +59,8 @@ pub trait Reconciler: Send + Sync + 'static {
     /// conditions mean trouble while false.
     const ALARMS: &'static [&'static str] = &[];
 
-    /// Condition types whose changes get no event, since `Ready`'s says as much.
-    const UNANNOUNCED: &'static [&'static str] = &[];
+    /// Condition types that a new object starts without. Only their loss gets an event.
+    const AWAITED: &'static [&'static str] = &[];
 
     /// An annotation that pauses an object whatever its value, besides `keelson.dev/paused`.
     const ALSO_PAUSED_BY: Option<&'static str> = None;

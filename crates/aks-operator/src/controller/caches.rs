@@ -6,7 +6,7 @@ use kube::{
     Api, Client, Resource, ResourceExt,
     api::{ApiResource, DynamicObject, ListParams},
 };
-use reconcile_core::{Cache, Error, Key, Lean, Manager, Need, Pass, Watch};
+use reconcile_core::{Cache, Encoded, Error, Key, Lean, Manager, Need, Pass, Watch};
 use serde::Deserialize;
 
 use crate::{
@@ -28,8 +28,8 @@ pub fn dynamic_watch<T: PartialEq + Send + Sync + 'static>(
     client: &Client,
     resource: ApiResource,
     project: fn(DynamicObject) -> Option<T>,
-) -> Watch<DynamicObject, T> {
-    Watch::new(Api::all_with(client.clone(), &resource), resource, project).need(Need::IfServed)
+) -> Watch<Encoded, T> {
+    Watch::custom_as(client, resource, project).need(Need::IfServed)
 }
 
 impl Caches {

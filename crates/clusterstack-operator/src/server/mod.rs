@@ -10,7 +10,7 @@ use kube::{
     core::Request,
 };
 use parking_lot::Mutex;
-use reconcile_core::{Error, describe};
+use reconcile_core::{Error, Lean, describe};
 use serde_json::Value;
 
 use crate::{api::Id, objects::json::text, releases::names::is_segment};
@@ -116,11 +116,7 @@ impl Server {
         &self,
         request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
     ) -> kube::Result<Value> {
-        let mut object: Value = self.client.request(request.map_err(kube::Error::BuildRequest)?).await?;
-        object
-            .get_mut("metadata")
-            .and_then(Value::as_object_mut)
-            .and_then(|metadata| metadata.remove("managedFields"));
+        let Lean(object) = self.client.request(request.map_err(kube::Error::BuildRequest)?).await?;
         Ok(object)
     }
 

@@ -1,5 +1,6 @@
 //! Caches that keep only what an operator projects out of each object.
 
+mod encoded;
 mod feed;
 mod follow;
 mod sink;
@@ -11,6 +12,7 @@ use std::{
     sync::Arc,
 };
 
+pub use encoded::Encoded;
 pub(crate) use feed::Feeds;
 pub(crate) use follow::LONGEST_RETRY;
 use parking_lot::RwLock;

@@ -1,17 +1,14 @@
 use std::{borrow::Cow, fmt::Debug, sync::Arc};
 
-use kube::{
-    Api, Client, Resource,
-    api::{ApiResource, DynamicObject},
-};
+use kube::{Api, Client, Resource, api::ApiResource};
 use serde::de::DeserializeOwned;
 
 use super::{
-    Availability, Cache, Feeds, GroupBy,
+    Availability, Cache, Encoded, Feeds, GroupBy,
     feed::Feed,
     sink::{Listing, OnChange, Project, Projection},
 };
-use crate::{lean::take_json, wake::Hub};
+use crate::wake::Hub;
 
 /// How much the operator depends on a watch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,17 +35,24 @@ pub struct Watch<K, T> {
     pub(crate) need: Need,
 }
 
-impl<T: PartialEq + Send + Sync + 'static> Watch<DynamicObject, T> {
+impl<T: PartialEq + Send + Sync + 'static> Watch<Encoded, T> {
     /// Like [`all`](Self::all), but leaves out an object that does not decode as `K`. It costs no
     /// request beside another such watch, or a reconciler whose scope is the whole cluster.
     pub fn custom<K>(client: &Client, project: impl Fn(K) -> Option<T> + Send + Sync + 'static) -> Self
     where
         K: Resource<DynamicType = ()> + DeserializeOwned,
     {
-        let resource = ApiResource::erase::<K>(&());
-        Self::new(Api::all_with(client.clone(), &resource), resource, move |mut object| {
-            project(serde_json::from_value(take_json(&mut object)).ok()?)
-        })
+        Self::custom_as(client, ApiResource::erase::<K>(&()), project)
+    }
+
+    /// Like [`custom`](Self::custom), for a type that does not name its kind.
+    pub fn custom_as<K: DeserializeOwned>(
+        client: &Client,
+        resource: ApiResource,
+        project: impl Fn(K) -> Option<T> + Send + Sync + 'static,
+    ) -> Self {
+        let api = Api::all_with(client.clone(), &resource);
+        Self::new(api, resource, move |object: Encoded| project(object.decode().ok()?))
     }
 }
 

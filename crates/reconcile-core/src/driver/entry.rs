@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use kube::api::{DynamicObject, ObjectMeta};
+use kube::{
+    Resource,
+    api::{DynamicObject, ObjectMeta},
+};
 use serde_json::{Value, json};
 
-use crate::{
-    Error, Managed, Status,
-    lean::{DEEPEST, take_json},
-    metadata,
-};
+use crate::{Encoded, Error, Managed, Status, lean::DEEPEST, metadata};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
@@ -25,11 +24,27 @@ pub(super) struct Undecodable {
 }
 
 impl<K: Managed> Entry<K> {
-    pub fn decode(mut object: DynamicObject) -> Self {
-        if let Some(annotations) = &mut object.metadata.annotations {
-            annotations.remove(LAST_APPLIED);
+    /// Nearly every object decodes as it stands, at a fraction of the cost of [`Self::decode`].
+    pub fn read(encoded: &Encoded) -> Self {
+        if encoded.brackets() <= DEEPEST
+            && let Ok(mut object) = encoded.decode::<K>()
+        {
+            forget_last_applied(object.meta_mut());
+            return Self::Decoded(Arc::new(object));
         }
-        let mut json = take_json(&mut object);
+        encoded.decode().map_or_else(
+            |error| Self::undecodable(encoded.meta().clone(), Value::Null, &error.to_string()),
+            Self::decode,
+        )
+    }
+
+    pub fn decode(mut object: DynamicObject) -> Self {
+        forget_last_applied(&mut object.metadata);
+        let data = std::mem::replace(&mut object.data, json!({}));
+        let mut json = json!(object);
+        if let (Value::Object(all), Value::Object(data)) = (&mut json, data) {
+            all.extend(data);
+        }
         // An object with no spec gets no schema defaults, but means the same as an empty one.
         if json["spec"].is_null() {
             json["spec"] = json!({});
@@ -41,12 +56,13 @@ impl<K: Managed> Entry<K> {
         };
         match decoded {
             Ok(decoded) => Self::Decoded(Arc::new(decoded)),
-            Err(error) => Self::Undecodable(Box::new(Undecodable {
-                meta: object.metadata,
-                status: json["status"].take(),
-                error: Error::stalled("InvalidObject", format!("The object cannot be read; correct {error}")),
-            })),
+            Err(fault) => Self::undecodable(object.metadata, json["status"].take(), &fault),
         }
+    }
+
+    fn undecodable(meta: ObjectMeta, status: Value, fault: &str) -> Self {
+        let error = Error::stalled("InvalidObject", format!("The object cannot be read; correct {fault}"));
+        Self::Undecodable(Box::new(Undecodable { meta, status, error }))
     }
 
     pub fn meta(&self) -> &ObjectMeta {
@@ -80,6 +96,12 @@ impl<K: Managed> Entry<K> {
 
     pub fn version(&self) -> &str {
         self.meta().resource_version.as_deref().unwrap_or_default()
+    }
+}
+
+fn forget_last_applied(meta: &mut ObjectMeta) {
+    if let Some(annotations) = &mut meta.annotations {
+        annotations.remove(LAST_APPLIED);
     }
 }
 

@@ -4,8 +4,9 @@ use k8s_openapi::{
     jiff::Timestamp,
 };
 use kube::{
-    Api, Client,
+    Client, Resource,
     api::{ObjectMeta, PostParams},
+    core::Request,
 };
 
 use crate::{
@@ -79,9 +80,14 @@ impl Recorder {
             last_timestamp: now,
             ..Event::default()
         };
-        let events =
-            Api::<Event>::namespaced(client.clone(), regarding.namespace.as_deref().unwrap_or("default"));
-        if let Err(error) = events.create(&PostParams::default(), &event).await {
+        let events = Request::new(Event::url_path(&(), regarding.namespace.as_deref().or(Some("default"))));
+        let send = async {
+            let body = serde_json::to_vec(&event).map_err(kube::Error::SerdeError)?;
+            let request = events.create(&PostParams::default(), body).map_err(kube::Error::BuildRequest)?;
+            // As text, since decoding the answer would cost more than sending the event.
+            client.request_text(request).await
+        };
+        if let Err(error) = send.await {
             tracing::debug!(cause = Error::from(error).message(), "event not recorded");
         }
     }
@@ -92,7 +98,7 @@ pub(super) fn transitions(
     old: &CommonStatus,
     new: &CommonStatus,
     alarms: &[&str],
-    unannounced: &[&str],
+    awaited: &[&str],
     failed: bool,
 ) -> Vec<Note> {
     let is_new = |condition: &&crate::Condition| {
@@ -103,7 +109,12 @@ pub(super) fn transitions(
     for condition in new.conditions().iter().filter(is_new) {
         let warning = match condition.type_.as_str() {
             RECONCILING | STALLED => continue,
-            other if unannounced.contains(&other) => continue,
+            other
+                if awaited.contains(&other)
+                    && !old.condition(other).is_some_and(|was| was.holds() && !condition.holds()) =>
+            {
+                continue;
+            }
             READY => failed,
             other => alarms.contains(&other) == condition.holds() && other != crate::conditions::PAUSED,
         };
@@ -135,8 +146,14 @@ mod tests {
         new.conclude(Standing::Current, "Done", "fine", Some(2));
         new.set("Degraded", true, "Slow", "late");
         new.set("Downloaded", true, "Succeeded", "no news");
-        new.set("Available", false, "NoneYet", "told by Ready");
+        new.set("Available", false, "NoneYet", "not there");
         let expected = [Note::normal("Done", "fine".into()), Note::warning("Slow", "late".into())];
         assert_eq!(transitions(&old, &new, &["Degraded"], &["Available"], false), expected);
+
+        let mut available = new.clone();
+        available.set("Available", true, "Succeeded", "there");
+        assert_eq!(transitions(&new, &available, &[], &["Available"], false), []);
+        let loss = Note::warning("NoneYet", "not there".into());
+        assert_eq!(transitions(&available, &new, &[], &["Available"], false), [loss]);
     }
 }

@@ -42,8 +42,8 @@ use tracing::Instrument;
 use versions::Versions;
 
 use crate::{
-    Cache, Key, Lean, Manager, Reconciler, ScopeLabels, Waker, Watch, cache::LONGEST_RETRY, cli::Scope,
-    manager::Watched, plan::ObjectPlan, telemetry::ControllerMetrics,
+    Cache, Encoded, Key, Lean, Manager, Reconciler, ScopeLabels, Waker, Watch, cache::LONGEST_RETRY,
+    cli::Scope, manager::Watched, plan::ObjectPlan, telemetry::ControllerMetrics,
 };
 
 const CRD_UPGRADE_POLL: Duration = Duration::from_secs(15);
@@ -89,13 +89,13 @@ impl<R: Reconciler> Driver<R> {
                 .map(|name| Api::namespaced_with(client.clone(), name, &resource))
                 .collect()
         } else {
-            vec![Api::<DynamicObject>::all_with(client.clone(), &resource)]
+            vec![Api::<Encoded>::all_with(client.clone(), &resource)]
         };
         let (started, versions) = (Arc::<AtomicBool>::default(), Arc::<Mutex<Versions>>::default());
         let mut caches = Vec::new();
         for api in apis {
             let mut watch =
-                Watch::new(api, resource.clone(), |object| Some(Entry::<R::Object>::decode(object)));
+                Watch::new(api, resource.clone(), |object| Some(Entry::<R::Object>::read(&object)));
             if let Some(selector) = &scope.selector {
                 watch = watch.labels(selector);
             }

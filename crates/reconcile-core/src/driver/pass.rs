@@ -166,8 +166,8 @@ impl Pass {
         }
     }
 
-    /// Fails if the object has been edited, paused or replaced. Nothing should be deleted for a spec
-    /// that only a cache still holds.
+    /// Fails if the object has been edited, relabelled, paused, moved or replaced. Nothing should be
+    /// deleted for a spec that only a cache still holds.
     pub async fn confirm(&self) -> Result<(), Error> {
         match self.stored.lock().await.as_ref() {
             Some(stored) if stored.is_spec_current().await? => Ok(()),

@@ -59,7 +59,7 @@ impl<R: Reconciler> Driver<R> {
                             &stored.before,
                             status.common(),
                             R::ALARMS,
-                            R::UNANNOUNCED,
+                            R::AWAITED,
                             ending.is_err(),
                         ));
                     }

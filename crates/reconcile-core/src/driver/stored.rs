@@ -1,6 +1,6 @@
 //! The driver's own writes to an object: its finalizers and its status.
 
-use std::any::TypeId;
+use std::{any::TypeId, collections::BTreeMap};
 
 use k8s_openapi::jiff::Timestamp;
 use kube::{
@@ -18,6 +18,8 @@ pub(crate) struct Stored {
     api: Api<Lean<DynamicObject>>,
     name: String,
     uid: Option<String>,
+    labels: Option<BTreeMap<String, String>>,
+    also_paused_by: Option<&'static str>,
     pub generation: Option<i64>,
     version: Option<String>,
     finalizers: Vec<String>,
@@ -44,11 +46,18 @@ struct Stamp {
 }
 
 impl Stored {
-    pub fn new<S: Status>(api: Api<Lean<DynamicObject>>, meta: &ObjectMeta, status: &S) -> Self {
+    pub fn new<S: Status>(
+        api: Api<Lean<DynamicObject>>,
+        meta: &ObjectMeta,
+        status: &S,
+        also_paused_by: Option<&'static str>,
+    ) -> Self {
         Self {
             api,
             name: meta.name.clone().unwrap_or_default(),
             uid: meta.uid.clone(),
+            labels: meta.labels.clone(),
+            also_paused_by,
             generation: meta.generation,
             version: meta.resource_version.clone(),
             finalizers: meta.finalizers.clone().unwrap_or_default(),
@@ -68,12 +77,15 @@ impl Stored {
         Ok(self.live().await?.is_some_and(|live| live.resource_version == self.version))
     }
 
-    /// Not by version, or an object that is annotated often could never delete anything.
     pub async fn is_spec_current(&self) -> Result<bool, Error> {
-        Ok(self.live().await?.is_some_and(|live| {
-            (&live.uid, live.generation) == (&self.uid, self.generation)
-                && metadata::paused_by(&live, None).is_none()
-        }))
+        Ok(self.live().await?.is_some_and(|live| self.asks_the_same(&live)))
+    }
+
+    /// Not by version, or an object that is annotated often could never delete anything.
+    fn asks_the_same(&self, live: &ObjectMeta) -> bool {
+        (&live.uid, live.generation, &live.labels) == (&self.uid, self.generation, &self.labels)
+            && metadata::paused_by(live, self.also_paused_by).is_none()
+            && !(live.deletion_timestamp.is_some() && metadata::is_moved(live))
     }
 
     async fn live(&self) -> Result<Option<ObjectMeta>, Error> {
@@ -122,6 +134,7 @@ impl Stored {
         let Lean(object) = self.api.patch(&self.name, &PatchParams::default(), &patch).await?;
         self.confirm(object.resource_version());
         self.generation = object.metadata.generation;
+        self.labels = object.metadata.labels;
         self.finalizers = object.metadata.finalizers.unwrap_or_default();
         Ok(())
     }
@@ -190,6 +203,33 @@ fn merge_patch(old: &Value, new: &Value) -> Option<Value> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[tokio::test]
+    async fn an_edit_a_label_a_pause_or_a_move_withdraws_what_was_asked_and_a_note_does_not() {
+        let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+        let client =
+            kube::Client::try_from(kube::Config::new("http://127.0.0.1:1".parse().unwrap())).unwrap();
+        let api =
+            Api::all_with(client, &kube::api::ApiResource::erase::<k8s_openapi::api::core::v1::Node>(&()));
+        let meta = |changes: Value| {
+            let mut meta = json!({"uid": "a", "generation": 1, "labels": {"group": "a"}});
+            changes.as_object().unwrap().iter().for_each(|(name, value)| meta[name] = value.clone());
+            ObjectMeta::deserialize(meta).unwrap()
+        };
+        let stored = Stored::new(api, &meta(json!({})), &CommonStatus::default(), Some("other/paused"));
+        assert!(stored.asks_the_same(&meta(json!({"resourceVersion": "9", "annotations": {"note": "x"}}))));
+        let moved = json!({"clusterctl.cluster.x-k8s.io/delete-for-move": ""});
+        for changes in [
+            json!({"uid": "b"}),
+            json!({"generation": 2}),
+            json!({"labels": {"group": "b"}}),
+            json!({"annotations": {"keelson.dev/paused": "true"}}),
+            json!({"annotations": {"other/paused": ""}}),
+            json!({"annotations": moved, "deletionTimestamp": "2026-01-01T00:00:00Z"}),
+        ] {
+            assert!(!stored.asks_the_same(&meta(changes.clone())), "{changes}");
+        }
+    }
 
     #[test]
     fn a_patch_holds_only_the_difference() {

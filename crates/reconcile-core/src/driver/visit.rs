@@ -133,13 +133,15 @@ impl<R: Reconciler> Driver<R> {
         match entry {
             Entry::Decoded(object) => {
                 let mut status = object.status().cloned().unwrap_or_default();
-                *pass.stored.lock().await = Some(Stored::new(self.api(key), entry.meta(), &status));
+                *pass.stored.lock().await =
+                    Some(Stored::new(self.api(key), entry.meta(), &status, R::ALSO_PAUSED_BY));
                 let ending = self.isolated(self.act(entry, Ok((object, &mut status)), pass)).await;
                 self.report(key, entry.meta(), ending, &mut status, pass, history).await
             }
             Entry::Undecodable(object) => {
                 let mut status = CommonStatus::deserialize(&object.status).unwrap_or_default();
-                *pass.stored.lock().await = Some(Stored::new(self.api(key), entry.meta(), &status));
+                *pass.stored.lock().await =
+                    Some(Stored::new(self.api(key), entry.meta(), &status, R::ALSO_PAUSED_BY));
                 let ending = self.isolated(self.act(entry, Err(&object.error), pass)).await;
                 self.report(key, entry.meta(), ending, &mut status, pass, history).await
             }

@@ -37,8 +37,8 @@ pub(super) struct Keeper {
     service: [String; 2],
     configurations: Vec<(Api<DynamicObject>, String)>,
     serving: Arc<Serving>,
-    /// The last good contents of the Secret, from which a lost one is put back.
-    remembered: Option<Keyring>,
+    /// The last good contents of the Secret, from which a lost one is put back, and their version.
+    remembered: Option<(Keyring, Option<String>)>,
     /// The Secret's version, and since when its bundle has been seen everywhere.
     published: Option<(Option<String>, Instant)>,
 }
@@ -107,8 +107,11 @@ impl Keeper {
         let trusted_now =
             configurations.iter().flat_map(|(_, found)| self.own_webhooks(found)).filter_map(bundle_of);
         let (keyring, version) = self.keyring(trusted_now.collect(), published.as_ref(), log_only).await?;
-        self.serving.replace(keyring.serving.for_tls().context("the certificate is unusable")?);
-        let bundle = self.remembered.insert(keyring).bundle();
+        if self.remembered_at(&version).is_none() {
+            self.serving.replace(keyring.serving.for_tls().context("the certificate is unusable")?);
+        }
+        let bundle = keyring.bundle();
+        self.remembered = Some((keyring, version.clone()));
 
         let mut unchanged = published.filter(|(seen, _)| *seen == version);
         for (api, configuration) in configurations {
@@ -120,6 +123,11 @@ impl Keeper {
         }
         self.published = result.is_ok().then(|| unchanged.unwrap_or((version, Instant::now())));
         result
+    }
+
+    /// Checking a key costs more than all the rest of a round.
+    fn remembered_at(&self, version: &Option<String>) -> Option<&Keyring> {
+        self.remembered.as_ref().filter(|(_, known)| known == version).map(|(keyring, _)| keyring)
     }
 
     /// Another installation's webhooks can share a configuration's name, but not our Service.
@@ -168,15 +176,18 @@ impl Keeper {
         if stored.as_ref().is_some_and(|secret| !Keyring::is_kept_in(secret)) {
             bail!("Secret {name} is somebody else's; delete it, or mount it at --webhook-cert-dir");
         }
-        let Some(keyring) = stored.as_ref().and_then(Keyring::read) else {
+        let version = stored.as_ref().and_then(ResourceExt::resource_version);
+        let read = |secret| self.remembered_at(&version).cloned().or_else(|| Keyring::read(secret));
+        let Some(keyring) = stored.as_ref().and_then(read) else {
             // Pods that we are replacing serve under the present bundle until they are gone.
             let first = || {
                 Keyring::new(&self.host, now)
                     .map(|new| trusted_now.iter().fold(new, |new, ca| new.still_trusting(ca, now)))
             };
-            return self.store(self.remembered.clone().map_or_else(first, Ok)?, stored).await;
+            return self
+                .store(self.remembered.clone().map_or_else(first, |(keyring, _)| Ok(keyring))?, stored)
+                .await;
         };
-        let version = stored.as_ref().and_then(ResourceExt::resource_version);
         let published_for = published
             .filter(|(seen, _)| *seen == version)
             .map_or(Duration::ZERO, |(_, since)| since.elapsed());

@@ -49,7 +49,7 @@ impl Reconciler for Stacks {
     type Object = ClusterStack;
 
     const NAME: &'static str = "clusterstack";
-    const UNANNOUNCED: &'static [&'static str] = &[conditions::RELEASE_AVAILABLE];
+    const AWAITED: &'static [&'static str] = &[conditions::RELEASE_AVAILABLE];
     const ALSO_PAUSED_BY: Option<&'static str> = Some(PAUSED);
 
     async fn apply(
