@@ -108,7 +108,7 @@ async fn sweep(fault: Fault) -> Result<()> {
     let (clean, writes) = round(&mut world, 0, fault, [None; 2]).await?;
     assert_eq!(
         (writes, keys(&clean["aws"])),
-        ([13, 14], vec!["associations", "profiles", "providers", "roles"])
+        ([13, 15], vec!["associations", "profiles", "providers", "roles"])
     );
     for passing in 0..writes[0].max(writes[1]) {
         let points = writes.map(|writes| (passing < writes).then_some(passing));

@@ -146,17 +146,18 @@ impl Aws {
         }
         let mut state = self.state();
         if !request.is_write() {
-            state.answers.insert(question, answer.clone());
+            state.answers.insert(question, (Instant::now(), answer.clone()));
         } else if answer.status.is_success() {
-            state.written.insert(request.account, Instant::now());
+            state.written.entry(request.account).or_default().push(Instant::now());
         }
         Ok(answer)
     }
 
     fn stale_answer(&self, request: &Request, question: &str) -> Option<Answer> {
         let state = self.state();
-        let is_lagging = state.written.get(&request.account).is_some_and(|at| at.elapsed() < state.lag);
-        state.answers.get(question).filter(|_| is_lagging && request.action.starts_with("iam:")).cloned()
+        let (given, answer) = state.answers.get(question)?;
+        let first_missed = state.written.get(&request.account)?.iter().find(|write| *write > given)?;
+        (first_missed.elapsed() < state.lag && request.action.starts_with("iam:")).then(|| answer.clone())
     }
 
     fn accept_session(&self, request: &Request, body: &str) -> Result<()> {

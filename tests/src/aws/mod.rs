@@ -60,7 +60,7 @@ pub struct State {
     pub issued: Vec<String>,
     /// The external ID that a role demands, by its ARN.
     pub external_ids: HashMap<String, String>,
-    /// For how long after a write to an account its reads repeat their earlier answers.
+    /// For how long after a write to an account its reads repeat the answers from before it.
     pub lag: Duration,
     /// An account whose IAM requests get no answer until this is cleared.
     pub hanging: Option<String>,
@@ -71,8 +71,8 @@ pub struct State {
     pub associations: Vec<Value>,
     refusal: Option<Refusal>,
     under_way: HashMap<String, usize>,
-    answers: HashMap<String, gateway::Answer>,
-    written: HashMap<String, Instant>,
+    answers: HashMap<String, (Instant, gateway::Answer)>,
+    written: HashMap<String, Vec<Instant>>,
     facts: rules::Facts,
 }
 
