@@ -21,6 +21,7 @@ mod churn;
 mod lost_lease;
 mod routes;
 mod scale_out;
+mod slow_render;
 
 mod worlds {
     pub use testbed::{
