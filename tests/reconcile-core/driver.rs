@@ -2,7 +2,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use serde_json::json;
-use testbed::{Cluster, Object, Replica, condition, eventually};
+use testbed::{Cluster, Installation, Object, Replica, condition, eventually};
 
 async fn start() -> Result<(Cluster, Replica)> {
     let cluster = Cluster::start().await?;
@@ -61,6 +61,48 @@ async fn failures_back_off_with_one_event_and_a_servers_delay_outlasts_a_change(
     specimen(&cluster, "a", "Succeed").await?.wait_ready().await?;
     assert!(started.elapsed() >= Duration::from_secs(5));
     Ok(())
+}
+
+/// From the operator's first write on, its watches report nothing.
+async fn start_with_lag() -> Result<(Cluster, Installation, Replica)> {
+    let cluster = Cluster::start().await?;
+    let operator = crate::install(&cluster).await?;
+    let replica = operator.start(&cluster, &[]).await?;
+    let watches = operator.traffic.watches();
+    operator.traffic.disturb(move |call| {
+        if call.is_write() {
+            watches.hold();
+        }
+        None
+    });
+    Ok((cluster, operator, replica))
+}
+
+#[tokio::test]
+async fn a_change_that_a_pass_has_found_is_known_to_the_next_however_late_the_watch() -> Result<()> {
+    let (cluster, _operator, _replica) = start_with_lag().await?;
+    specimen(&cluster, "a", "ConfirmThenFail").await?.wait_unready("Failed", "").await?;
+    specimen(&cluster, "a", "Succeed").await?.wait_ready().await.map(drop)
+}
+
+#[tokio::test]
+async fn a_watch_that_lags_behind_the_drivers_writes_costs_no_request() -> Result<()> {
+    let (cluster, operator, replica) = start_with_lag().await?;
+    let object = specimen(&cluster, "a", "Fail").await?;
+    eventually("four failures", async || {
+        ensure!(replica.metric("controller_runtime_reconcile_errors_total", &[]).await? >= Some(4.0));
+        Ok(())
+    })
+    .await?;
+    let mut calls = operator.traffic.calls();
+    calls.retain(|call| call.path.contains("/specimens/a"));
+    let calls: Vec<_> = calls.iter().map(|call| (call.method.as_str(), call.status)).collect();
+    assert_eq!(calls, [("PATCH", Some(200)); 2], "the finalizer and the status");
+
+    specimen(&cluster, "a", "Succeed").await?;
+    operator.traffic.heal();
+    operator.traffic.watches().release();
+    object.wait_ready().await.map(drop)
 }
 
 #[tokio::test]

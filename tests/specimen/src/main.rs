@@ -26,6 +26,7 @@ enum Behaviour {
     Panic,
     Hang,
     Fail,
+    ConfirmThenFail,
     Throttle,
     RecordThenWork,
     Linger,
@@ -51,6 +52,10 @@ impl Reconciler for Obedient {
             Behaviour::Panic => panic!("as requested"),
             Behaviour::Hang => std::future::pending().await,
             Behaviour::Fail => return Err(Error::transient("Failed", "As requested")),
+            Behaviour::ConfirmThenFail => {
+                pass.confirm().await?;
+                return Err(Error::transient("Failed", "As requested"));
+            }
             Behaviour::Throttle => {
                 return Err(
                     Error::transient("Throttled", "As requested").throttled_for(Duration::from_secs(5))

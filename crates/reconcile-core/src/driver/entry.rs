@@ -1,6 +1,6 @@
 //! Objects as the driver caches them.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use kube::{
     Resource,
@@ -70,6 +70,10 @@ impl<K: Managed> Entry<K> {
             Self::Decoded(object) => object.meta(),
             Self::Undecodable(object) => &object.meta,
         }
+    }
+
+    pub fn labels(&self) -> &BTreeMap<String, String> {
+        self.meta().labels.as_ref().unwrap_or(const { &BTreeMap::new() })
     }
 
     /// The annotation that pauses it.

@@ -160,7 +160,7 @@ impl Pass {
 
     /// Whether the API server still has the object as this pass knows it.
     pub async fn is_current(&self) -> Result<bool, Error> {
-        match self.stored.lock().await.as_ref() {
+        match self.stored.lock().await.as_mut() {
             Some(stored) => stored.is_current().await,
             None => self.without_object().map(|()| true),
         }
@@ -169,9 +169,12 @@ impl Pass {
     /// Fails if the object has been edited, relabelled, paused, moved or replaced. Nothing should be
     /// deleted for a spec that only a cache still holds.
     pub async fn confirm(&self) -> Result<(), Error> {
-        match self.stored.lock().await.as_ref() {
-            Some(stored) if stored.is_spec_current().await? => Ok(()),
-            Some(_) => Err(Error::outdated("The object has changed")),
+        match self.stored.lock().await.as_mut() {
+            Some(stored) => stored
+                .is_spec_current()
+                .await?
+                .then_some(())
+                .ok_or_else(|| Error::outdated("The object has changed")),
             None => self.without_object(),
         }
     }

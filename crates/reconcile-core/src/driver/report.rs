@@ -78,7 +78,10 @@ impl<R: Reconciler> Driver<R> {
             let has_failed = written.as_ref().is_err_and(|error| error.class != Class::Outdated);
             history.failed_writes = if has_failed { history.failed_writes.saturating_add(1) } else { 0 };
         }
-        self.versions.lock().saw(key, stored.written, stored.in_doubt);
+        self.versions.lock().saw(key, stored.written, stored.in_doubt || stored.is_behind);
+        if let Some(answer) = stored.answer {
+            self.versions.lock().keep(key, answer);
+        }
         let regarding = ObjectReference {
             api_version: Some(self.resource.api_version.clone()),
             kind: Some(self.resource.kind.clone()),

@@ -1,16 +1,17 @@
 //! The driver's own writes to an object: its finalizers and its status.
 
-use std::{any::TypeId, collections::BTreeMap};
+use std::{any::TypeId, collections::BTreeMap, sync::Arc};
 
 use k8s_openapi::jiff::Timestamp;
 use kube::{
-    Api, ResourceExt,
+    Api,
     api::{DynamicObject, ObjectMeta, Patch, PatchParams},
     core::Request,
 };
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use super::versions::Answer;
 use crate::{CommonStatus, Error, Lean, Status, metadata};
 
 /// An object as the API server last confirmed it. Every write is conditional on that version.
@@ -29,11 +30,15 @@ pub(crate) struct Stored {
     pub before: CommonStatus,
     /// The versions that this pass wrote.
     pub written: Vec<String>,
+    /// To the last write that made a version.
+    pub answer: Option<Answer>,
     /// Whether a write failed, and so may have lost a race or only its answer.
     pub in_doubt: bool,
+    /// Whether a read found that the object has changed.
+    pub is_behind: bool,
 }
 
-/// All that is needed of the answer to a status write. Decoding the rest would cost more than the write.
+/// All that is needed of the answer to a write. Decoding the rest would cost more than the write.
 #[derive(Deserialize)]
 struct Receipt {
     metadata: Stamp,
@@ -42,7 +47,10 @@ struct Receipt {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Stamp {
-    resource_version: Option<String>,
+    resource_version: String,
+    generation: Option<i64>,
+    labels: Option<BTreeMap<String, String>>,
+    finalizers: Option<Vec<String>>,
 }
 
 impl Stored {
@@ -65,7 +73,9 @@ impl Stored {
             status: json!(status),
             status_type: TypeId::of::<S>(),
             written: Vec::new(),
+            answer: None,
             in_doubt: false,
+            is_behind: false,
         }
     }
 
@@ -73,11 +83,11 @@ impl Stored {
         CommonStatus::deserialize(&self.status).unwrap_or_default()
     }
 
-    pub async fn is_current(&self) -> Result<bool, Error> {
-        Ok(self.live().await?.is_some_and(|live| live.resource_version == self.version))
+    pub async fn is_current(&mut self) -> Result<bool, Error> {
+        self.live().await.map(|_| !self.is_behind)
     }
 
-    pub async fn is_spec_current(&self) -> Result<bool, Error> {
+    pub async fn is_spec_current(&mut self) -> Result<bool, Error> {
         Ok(self.live().await?.is_some_and(|live| self.asks_the_same(&live)))
     }
 
@@ -88,8 +98,10 @@ impl Stored {
             && !(live.deletion_timestamp.is_some() && metadata::is_moved(live))
     }
 
-    async fn live(&self) -> Result<Option<ObjectMeta>, Error> {
-        Ok(self.api.get_opt(&self.name).await?.map(|Lean(live)| live.metadata))
+    async fn live(&mut self) -> Result<Option<ObjectMeta>, Error> {
+        let live = self.api.get_opt(&self.name).await?.map(|Lean(live)| live.metadata);
+        self.is_behind = live.as_ref().is_none_or(|live| live.resource_version != self.version);
+        Ok(live)
     }
 
     pub async fn set_finalizer(
@@ -107,9 +119,8 @@ impl Stored {
             return Ok(());
         }
         let patch = json!({"metadata": {"resourceVersion": self.version, "finalizers": finalizers}});
-        self.in_doubt = true;
-        match self.api.patch(&self.name, &PatchParams::default(), &Patch::Merge(patch)).await {
-            Ok(Lean(object)) => self.confirm(object.resource_version()),
+        match self.write(None, &Patch::Merge(patch)).await {
+            Ok(_) => {}
             Err(kube::Error::Api(status)) if status.is_not_found() && !wanted => {}
             Err(error) => {
                 return Err(
@@ -129,13 +140,10 @@ impl Stored {
         metadata.insert("resourceVersion".into(), json!(self.version));
         let mut patch = json!({"metadata": metadata});
         spec.into_iter().for_each(|spec| patch["spec"] = spec);
-        let patch = Patch::Merge(patch);
-        self.in_doubt = true;
-        let Lean(object) = self.api.patch(&self.name, &PatchParams::default(), &patch).await?;
-        self.confirm(object.resource_version());
-        self.generation = object.metadata.generation;
-        self.labels = object.metadata.labels;
-        self.finalizers = object.metadata.finalizers.unwrap_or_default();
+        let stamp = self.write(None, &Patch::Merge(patch)).await?;
+        self.generation = stamp.generation;
+        self.labels = stamp.labels;
+        self.finalizers = stamp.finalizers.unwrap_or_default();
         Ok(())
     }
 
@@ -165,24 +173,28 @@ impl Stored {
                 return Ok(());
             }
         }
-        self.in_doubt = true;
-        let request = Request::new(self.api.resource_url()).patch_subresource(
-            "status",
-            &self.name,
-            &PatchParams::default(),
-            &patch,
-        );
-        let receipt: Receipt =
-            self.api.clone().into_client().request(request.map_err(kube::Error::BuildRequest)?).await?;
-        self.confirm(receipt.metadata.resource_version);
+        self.write(Some("status"), &patch).await?;
         self.status = status;
         Ok(())
     }
 
-    fn confirm(&mut self, version: Option<String>) {
-        self.version = version;
-        self.written.extend(self.version.clone());
+    async fn write(&mut self, subresource: Option<&str>, patch: &Patch<Value>) -> kube::Result<Stamp> {
+        let (request, params) = (Request::new(self.api.resource_url()), PatchParams::default());
+        let request = match subresource {
+            Some(subresource) => request.patch_subresource(subresource, &self.name, &params, patch),
+            None => request.patch(&self.name, &params, patch),
+        };
+        self.in_doubt = true;
+        let json =
+            self.api.clone().into_client().request_text(request.map_err(kube::Error::BuildRequest)?).await?;
+        let Receipt { metadata: stamp } = serde_json::from_str(&json).map_err(kube::Error::SerdeError)?;
+        let version = &stamp.resource_version;
+        if self.version.replace(version.clone()).as_ref() != Some(version) {
+            self.answer = Some(Answer { version: version.clone(), json: Arc::new(json) });
+        }
+        self.written.push(version.clone());
         self.in_doubt = false;
+        Ok(stamp)
     }
 }
 

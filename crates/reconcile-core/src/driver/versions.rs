@@ -1,44 +1,71 @@
 //! Tells the driver's own writes from other parties', and a current cache from one that lags.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
 use crate::Key;
 
 /// A watch is rarely more versions behind than this; if it is, the cost is one needless pass.
-const REMEMBERED: usize = 4;
+const REMEMBERED: usize = 8;
 
 #[derive(Default)]
 pub(super) struct Versions(HashMap<Key, Seen>);
+
+/// An object as the API server returned it from a write.
+pub(crate) struct Answer {
+    pub version: String,
+    pub json: Arc<String>,
+}
+
+/// Where the newest known state of an object is.
+#[derive(Debug, PartialEq)]
+pub(super) enum Newest {
+    Cached,
+    /// In this answer to a write. A watch lags when the API server is busy, which is no time for more reads.
+    Written(Arc<String>),
+    Live,
+}
 
 #[derive(Default)]
 struct Seen {
     /// Resource versions that passes read or wrote, oldest first.
     known: Vec<String>,
-    /// A write went unanswered, so it may have made a version that is not known.
+    /// A write went unanswered or a read found a change, so the newest version is not known.
     in_doubt: bool,
     /// A watch can report a write before its answer arrives, so judging waits for the pass's end.
     running: bool,
     reported: Vec<String>,
+    /// Kept only until the watch has caught up with it.
+    answer: Option<Answer>,
 }
 
 impl Versions {
     /// Whether a version from the watch calls for a pass now.
     pub fn is_news(&mut self, key: &Key, version: &str) -> bool {
-        match self.0.get_mut(key) {
-            Some(seen) if seen.running => {
-                seen.reported.push(version.into());
-                false
-            }
-            Some(seen) => !seen.knows(version),
-            None => true,
+        let Some(seen) = self.0.get_mut(key) else { return true };
+        seen.answer = seen.answer.take().filter(|answer| seen.leads_to(version, answer));
+        if seen.running {
+            seen.reported.push(version.into());
+        }
+        !seen.running && !seen.knows(version)
+    }
+
+    /// Starts a pass, for which the cache has the version `cached`.
+    pub fn begin(&mut self, key: &Key, cached: &str) -> Newest {
+        let seen = self.0.entry(key.clone()).or_default();
+        seen.running = true;
+        match (seen.known.last().filter(|newest| is_older(cached, newest)), &seen.answer) {
+            _ if seen.in_doubt => Newest::Live,
+            (None, _) => Newest::Cached,
+            (Some(newest), Some(answer)) if answer.version == *newest => Newest::Written(answer.json.clone()),
+            (Some(_), _) => Newest::Live,
         }
     }
 
-    /// Starts a pass. Returns whether the `cached` version is too old to act on.
-    pub fn begin(&mut self, key: &Key, cached: &str) -> bool {
+    /// Takes the answer to the running pass's last write.
+    pub fn keep(&mut self, key: &Key, answer: Answer) {
         let seen = self.0.entry(key.clone()).or_default();
-        seen.running = true;
-        seen.in_doubt || seen.known.last().is_some_and(|newest| is_older(cached, newest))
+        let is_ahead = seen.reported.iter().all(|version| seen.leads_to(version, &answer));
+        seen.answer = is_ahead.then_some(answer);
     }
 
     pub fn saw(&mut self, key: &Key, versions: impl IntoIterator<Item = String>, in_doubt: bool) {
@@ -67,6 +94,11 @@ impl Seen {
     fn knows(&self, version: &str) -> bool {
         self.known.iter().any(|known| known == version)
     }
+
+    /// Being older is not enough: versions start again when etcd is restored.
+    fn leads_to(&self, version: &str, answer: &Answer) -> bool {
+        self.knows(version) && is_older(version, &answer.version)
+    }
 }
 
 /// The versions of one kind are ordered as integers. Any other form counts as older if it differs.
@@ -84,7 +116,7 @@ mod tests {
     #[test]
     fn our_own_write_is_no_news_even_if_the_watch_reports_it_first() {
         let (mut versions, key) = (Versions::default(), Key::cluster("a"));
-        assert!(versions.is_news(&key, "1") && !versions.begin(&key, "1"));
+        assert!(versions.is_news(&key, "1") && versions.begin(&key, "1") == Newest::Cached);
         assert!(!versions.is_news(&key, "2"));
         versions.saw(&key, ["1", "2", "3"].map(Into::into), false);
         assert!(!versions.end(&key, true));
@@ -106,9 +138,41 @@ mod tests {
         versions.saw(&key, ["8", "10"].map(Into::into), false);
         assert_eq!(
             ["8", "9", "10", "11"].map(|cached| versions.begin(&key, cached)),
-            [true, true, false, false]
+            [Newest::Live, Newest::Live, Newest::Cached, Newest::Cached]
         );
         versions.saw(&key, [], true);
-        assert!(versions.begin(&key, "10"));
+        assert_eq!(versions.begin(&key, "10"), Newest::Live);
+    }
+
+    /// A pass from version 1 that writes 2 and 3, during which the watch reports `reported`.
+    fn after_writes(key: &Key, reported: &[&str]) -> Versions {
+        let mut versions = Versions::default();
+        versions.begin(key, "1");
+        reported.iter().for_each(|version| assert!(!versions.is_news(key, version)));
+        versions.saw(key, ["1", "2", "3"].map(Into::into), false);
+        versions.keep(key, Answer { version: "3".into(), json: Arc::new("third".into()) });
+        versions.end(key, true);
+        versions
+    }
+
+    #[test]
+    fn the_answer_to_a_write_stands_in_for_the_cache_unless_something_newer_may_exist() {
+        let key = Key::cluster("a");
+        assert_eq!(after_writes(&key, &["2"]).begin(&key, "2"), Newest::Written(Arc::new("third".into())));
+        for (read_live, in_doubt) in [(Some("4".into()), false), (None, true)] {
+            let mut versions = after_writes(&key, &[]);
+            versions.saw(&key, read_live, in_doubt);
+            assert_eq!(versions.begin(&key, "1"), Newest::Live);
+        }
+    }
+
+    #[test]
+    fn an_answer_is_kept_only_while_the_watch_is_on_its_way_to_it() {
+        let key = Key::cluster("a");
+        for (version, is_kept) in [("2", true), ("3", false), ("4", false), ("0", false)] {
+            let (during, mut after) = (after_writes(&key, &[version]), after_writes(&key, &[]));
+            after.is_news(&key, version);
+            assert_eq!([during, after].map(|versions| versions.0[&key].answer.is_some()), [is_kept; 2]);
+        }
     }
 }

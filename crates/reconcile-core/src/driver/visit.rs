@@ -1,7 +1,6 @@
 //! One pass, from the cached object to the reconciler's answer.
 
 use std::{
-    collections::BTreeMap,
     panic::AssertUnwindSafe,
     sync::Arc,
     time::{Duration, Instant},
@@ -9,10 +8,13 @@ use std::{
 
 use futures::FutureExt;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::{Api, ResourceExt, core::object::HasStatus};
+use kube::{Api, core::object::HasStatus};
 use serde::Deserialize;
 
-use super::{Driver, Pass, entry::Entry, events::Note, queue::Next, report::Ending, retry, stored::Stored};
+use super::{
+    Driver, Pass, entry::Entry, events::Note, queue::Next, report::Ending, retry, stored::Stored,
+    versions::Newest,
+};
 use crate::{
     Availability, CommonStatus, Error, Finalizer, Key, Lean, PlannedChange, Reconciler,
     cache::qualified_plural, telemetry::Trouble,
@@ -95,22 +97,27 @@ impl<R: Reconciler> Driver<R> {
         history: &mut History,
     ) -> Result<Option<Arc<Entry<R::Object>>>, Error> {
         let cached = self.caches.iter().find_map(|cache| Some((cache.get(key)?, cache.availability())));
-        let Some((mut entry, availability)) = cached else { return Ok(None) };
-        let cache_lags = self.versions.lock().begin(key, entry.version());
-        // No watch tells of a new CRD, which changes how a stored status reads.
-        let is_doubtful =
-            cache_lags || entry.has_pruned_status() || matches!(availability, Availability::Unreadable(_));
-        // A cleanup cannot be undone, and the object may have gone and been restored unseen.
-        if is_doubtful || entry.is_deleted() {
-            let Some(Lean(live)) = self.api(key).get_opt(key.name()).await? else { return Ok(None) };
-            if self
-                .scope_labels
-                .patch(live.labels(), entry.meta().labels.as_ref().unwrap_or(&BTreeMap::new()))
-                .is_some()
-            {
-                return Err(Error::outdated("The object has been relabelled, and may be another instance's"));
+        let Some((cached, availability)) = cached else { return Ok(None) };
+        let newest = self.versions.lock().begin(key, cached.version());
+        let known = match newest {
+            _ if matches!(availability, Availability::Unreadable(_)) => None,
+            Newest::Cached => Some(cached.clone()),
+            Newest::Written(json) => {
+                serde_json::from_str(&json).ok().map(|Lean(object)| Arc::new(Entry::read(&object)))
             }
-            entry = Arc::new(Entry::decode(live));
+            Newest::Live => None,
+        };
+        // No watch tells of a new CRD, which changes how a stored status reads. And a cleanup cannot
+        // be undone, while the object may have gone and been restored unseen.
+        let entry = match known.filter(|entry| !entry.has_pruned_status() && !entry.is_deleted()) {
+            Some(entry) => entry,
+            None => match self.api(key).get_opt(key.name()).await? {
+                Some(Lean(live)) => Arc::new(Entry::decode(live)),
+                None => return Ok(None),
+            },
+        };
+        if self.scope_labels.patch(entry.labels(), cached.labels()).is_some() {
+            return Err(Error::outdated("The object has been relabelled, and may be another instance's"));
         }
         self.versions.lock().saw(key, [entry.version().into()], false);
         let spec = (entry.meta().uid.clone(), entry.meta().generation);
