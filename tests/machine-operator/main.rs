@@ -7,6 +7,7 @@ mod chart;
 mod contention;
 mod corpus;
 mod lifecycle;
+mod locks;
 mod nodes;
 mod recovery;
 mod take_over;

@@ -7,10 +7,11 @@ use testbed::{
     machine_world::{API, GROUP, SLOT, STATE, World, wait_running, wait_usage},
 };
 
-use crate::{SMALL, entry, guest, identities, labels, plan, restricted};
-
-const LOCK: &str = "keelson/c402a1f6.imperator.tenzen-y.io";
-const LEADER: &str = "control-plane.alpha.kubernetes.io/leader";
+use crate::{
+    SMALL, entry, guest, identities, labels,
+    locks::{LEADER, LOCK},
+    plan, restricted,
+};
 
 /// What its reservations and guests have in common.
 fn sized(type_: &str, cpu: &str) -> Value {

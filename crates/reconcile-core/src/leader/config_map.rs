@@ -42,7 +42,7 @@ impl Lock {
         Ok(self.observer.may_take(&record_in(&map), identity, Instant::now()).then_some(map))
     }
 
-    pub async fn write(&self, mut map: ConfigMap, record: &LeaseSpec) -> kube::Result<()> {
+    pub async fn write(&self, mut map: ConfigMap, record: &LeaseSpec) -> kube::Result<ConfigMap> {
         let time = |time: &Option<MicroTime>| time.as_ref().map(|time| Time(time.0));
         let annotation = Annotation {
             holder_identity: record::holder(record).into(),
@@ -53,8 +53,8 @@ impl Lock {
         };
         map.annotations_mut().insert(ANNOTATION.into(), json!(annotation).to_string());
         match map.metadata.name.replace(self.name.clone()) {
-            Some(_) => self.maps.replace(&self.name, &PostParams::default(), &map).await.map(drop),
-            None => self.maps.create(&PostParams::default(), &map).await.map(drop),
+            Some(_) => self.maps.replace(&self.name, &PostParams::default(), &map).await,
+            None => self.maps.create(&PostParams::default(), &map).await,
         }
     }
 
@@ -64,7 +64,7 @@ impl Lock {
         if record::holder(&held) != identity {
             return Ok(());
         }
-        self.write(map, &record::released(&held, Timestamp::now())).await
+        self.write(map, &record::released(&held, Timestamp::now())).await.map(drop)
     }
 }
 

@@ -5,12 +5,15 @@ mod record;
 
 use std::time::Duration;
 
-use k8s_openapi::{api::coordination::v1::Lease, jiff::Timestamp};
+use k8s_openapi::{
+    api::{coordination::v1::Lease, core::v1::ConfigMap},
+    jiff::Timestamp,
+};
 use kube::{
     Api, Client,
     api::{ObjectMeta, PostParams},
 };
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 
 use crate::{Error, error::Class, problem::Problem};
 
@@ -59,6 +62,13 @@ pub(crate) struct Elector {
     observer: record::Observer,
     /// When the last successful claim was sent. Rivals cannot have seen it earlier.
     claimed_at: Instant,
+    held: Option<Held>,
+}
+
+/// The locks as this replica last wrote them.
+struct Held {
+    lease: Lease,
+    map: Option<ConfigMap>,
 }
 
 impl Elector {
@@ -73,6 +83,7 @@ impl Elector {
             settings,
             observer: record::Observer::default(),
             claimed_at: Instant::now(),
+            held: None,
         }
     }
 
@@ -100,13 +111,15 @@ impl Elector {
 
     /// Renews the Lease, and returns only when it is lost.
     pub async fn hold(&mut self) -> anyhow::Error {
+        let mut tried_at = self.claimed_at;
         loop {
             let deadline = self.claimed_at + self.settings.renew_deadline;
             // One stuck request must not use up the whole deadline.
             let patience = self.settings.renew_deadline / 2;
             let attempt = async {
-                sleep(RETRY).await;
-                timeout(patience, self.claim()).await
+                sleep_until(tried_at + RETRY).await;
+                tried_at = Instant::now();
+                timeout(patience, self.renew()).await
             };
             match timeout_at(deadline, attempt).await {
                 Ok(Ok(Ok(true))) => {}
@@ -136,6 +149,38 @@ impl Elector {
         }
     }
 
+    /// Like [`Self::claim`], in one round trip while nobody else touches the locks, so that a slow API
+    /// server does not cost the Lease. Each write is conditional on the version last written.
+    async fn renew(&mut self) -> Result<bool, Error> {
+        let Some(Held { lease, map }) = &mut self.held else { return self.claim().await };
+        let started = Instant::now();
+        let record =
+            record::claimed(lease.spec.as_ref(), &self.identity, self.settings.duration, Timestamp::now());
+        let write_lease = async {
+            let renewed = Lease { metadata: lease.metadata.clone(), spec: Some(record.clone()) };
+            *lease = self.leases.replace(&self.name, &PostParams::default(), &renewed).await?;
+            Ok(())
+        };
+        let write_map = async {
+            if let (Some(lock), Some(map)) = (&self.config_map, map) {
+                *map = lock.write(map.clone(), &record).await?;
+            }
+            Ok(())
+        };
+        let (lease_written, map_written) = tokio::join!(write_lease, write_map);
+        match lease_written.and(map_written) {
+            Ok(()) => {
+                self.claimed_at = started;
+                Ok(true)
+            }
+            Err(kube::Error::Api(status)) if matches!(status.code, 404 | 409) => {
+                self.held = None;
+                self.claim().await
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
     /// Takes or renews the Lease. `false` means that another holds it.
     async fn claim(&mut self) -> Result<bool, Error> {
         let started = Instant::now();
@@ -145,18 +190,19 @@ impl Elector {
         let free = old
             .as_ref()
             .is_none_or(|old| self.observer.may_take(old, &self.identity, Instant::now().into_std()));
-        if let Some(lock) = &mut self.config_map {
+        let map = match &mut self.config_map {
             // Looked at even while the Lease is taken, so that both run out together.
-            match lock.look(&self.identity).await? {
-                Some(map) if free => lock.write(map, &next(old.as_ref())).await?,
+            Some(lock) => match lock.look(&self.identity).await? {
+                Some(map) if free => Some(lock.write(map, &next(old.as_ref())).await?),
                 _ => return Ok(false),
-            }
-        }
+            },
+            None => None,
+        };
         if !free {
             return Ok(false);
         }
         let (params, spec) = (PostParams::default(), Some(next(old.as_ref())));
-        match lease {
+        let lease = match lease {
             Some(Lease { metadata, .. }) => {
                 self.leases.replace(&self.name, &params, &Lease { metadata, spec }).await?
             }
@@ -165,7 +211,7 @@ impl Elector {
                 self.leases.create(&params, &Lease { metadata, spec }).await?
             }
         };
-        self.claimed_at = started;
+        (self.claimed_at, self.held) = (started, Some(Held { lease, map }));
         Ok(true)
     }
 }
