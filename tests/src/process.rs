@@ -65,7 +65,7 @@ impl Process {
     }
 
     pub fn usage(&self) -> Result<crate::Usage> {
-        crate::Usage::of(self.child.id())
+        crate::Usage::of(self.child.id()).with_context(|| self.log_tail(10))
     }
 
     pub fn exit_status(&mut self) -> Result<Option<ExitStatus>> {
