@@ -1,6 +1,6 @@
 //! An API server that throttles, lags, forgets and restarts.
 
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
@@ -60,7 +60,7 @@ fn assert_no_removal(traffic: &Traffic) {
 
 async fn throttled_and_slow(world: &impl Fleet, traffic: &Traffic) -> Result<()> {
     // Each path is throttled once, so that every request meets it and the work still ends.
-    let mut throttled = std::collections::HashSet::new();
+    let mut throttled = HashSet::new();
     traffic.disturb(move |call| {
         let is_first = throttled.insert((call.method.clone(), call.path.clone()));
         let trouble = if is_first { Trouble::Throttle } else { Trouble::Delay(Duration::from_millis(150)) };
@@ -136,6 +136,8 @@ async fn edited_back_unseen(world: &impl Fleet, traffic: &Traffic) -> Result<()>
     world.put("fickle", Spec::Plain).await?;
     eventually("a removal to fail", async || (tried().len() > 1).then_some(()).context("none has")).await?;
     lull().await;
+    let target = |call: &Call| (call.path.clone(), call.action.clone());
+    let wanted_again: HashSet<_> = tried().iter().map(target).collect();
 
     traffic.watches().hold();
     world.put("fickle", Spec::Different).await?;
@@ -151,9 +153,13 @@ async fn edited_back_unseen(world: &impl Fleet, traffic: &Traffic) -> Result<()>
     })
     .await?;
     lull().await;
-    assert_eq!(tried().len(), failed, "{:#?}", tried());
 
     traffic.watches().release();
     world.settle("fickle").await?;
-    world.wait_outcome("fickle", &different).await
+    world.wait_outcome("fickle", &different).await?;
+    // What only the undone edit wanted goes as soon as a live read shows that, watch or no watch.
+    let mut wrong = tried().split_off(failed);
+    wrong.retain(|call| wanted_again.contains(&target(call)));
+    assert!(wrong.is_empty(), "{wrong:#?}");
+    Ok(())
 }
