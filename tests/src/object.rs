@@ -155,7 +155,26 @@ impl Object {
         });
     }
 
+    /// Returns the version to watch from. A watch's own first events come in no order of versions, so
+    /// one that is dropped among them cannot be resumed.
+    async fn list_into(&self, each: &mut impl FnMut(Value, bool)) -> Result<String> {
+        let mut next = String::new();
+        loop {
+            let query = format!("?limit=200&continue={next}");
+            let mut page = self.call(Method::GET, &query, None).await?.context("the kind is not served")?;
+            page["items"].as_array_mut().into_iter().flatten().for_each(|item| each(item.take(), false));
+            let text = |name: &str| page["metadata"][name].as_str().unwrap_or_default().to_owned();
+            next = text("continue");
+            if next.is_empty() {
+                return Ok(text("resourceVersion"));
+            }
+        }
+    }
+
     async fn watch_from(&self, version: &mut String, each: &mut impl FnMut(Value, bool)) -> Result<()> {
+        if version.is_empty() {
+            *version = self.list_into(each).await?;
+        }
         let Admin { http, url, token } = &self.admin;
         let request = http.get(format!("{url}{}?watch=true&resourceVersion={version}", self.path));
         let (mut response, mut buffer) = (request.bearer_auth(token).send().await?, Vec::new());
