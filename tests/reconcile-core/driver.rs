@@ -81,8 +81,11 @@ async fn start_with_lag() -> Result<(Cluster, Installation, Replica)> {
 #[tokio::test]
 async fn a_change_that_a_pass_has_found_is_known_to_the_next_however_late_the_watch() -> Result<()> {
     let (cluster, _operator, _replica) = start_with_lag().await?;
+    let started = Instant::now();
     specimen(&cluster, "a", "ConfirmThenFail").await?.wait_unready("Failed", "").await?;
-    specimen(&cluster, "a", "Succeed").await?.wait_ready().await.map(drop)
+    specimen(&cluster, "a", "Succeed").await?.wait_ready().await?;
+    assert!(started.elapsed() < Duration::from_secs(60), "by then the driver reads it live anyway");
+    Ok(())
 }
 
 #[tokio::test]

@@ -53,7 +53,8 @@ impl Reconciler for Obedient {
             Behaviour::Hang => std::future::pending().await,
             Behaviour::Fail => return Err(Error::transient("Failed", "As requested")),
             Behaviour::ConfirmThenFail => {
-                pass.confirm().await?;
+                // The same failure either way, so that no status write finds the change.
+                pass.confirm().await.ok();
                 return Err(Error::transient("Failed", "As requested"));
             }
             Behaviour::Throttle => {
