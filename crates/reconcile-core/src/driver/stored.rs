@@ -1,6 +1,6 @@
 //! The driver's own writes to an object: its finalizers and its status.
 
-use std::{any::TypeId, collections::BTreeMap, sync::Arc};
+use std::{any::TypeId, collections::BTreeMap, sync::Arc, time::Instant};
 
 use k8s_openapi::jiff::Timestamp;
 use kube::{
@@ -190,7 +190,8 @@ impl Stored {
         let Receipt { metadata: stamp } = serde_json::from_str(&json).map_err(kube::Error::SerdeError)?;
         let version = &stamp.resource_version;
         if self.version.replace(version.clone()).as_ref() != Some(version) {
-            self.answer = Some(Answer { version: version.clone(), json: Arc::new(json) });
+            self.answer =
+                Some(Answer { version: version.clone(), json: Arc::new(json), received_at: Instant::now() });
         }
         self.written.push(version.clone());
         self.in_doubt = false;

@@ -1,11 +1,17 @@
 //! Tells the driver's own writes from other parties', and a current cache from one that lags.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use crate::Key;
 
 /// A watch is rarely more versions behind than this; if it is, the cost is one needless pass.
 const REMEMBERED: usize = 8;
+/// A watch that has not reported a write by then may never: a restore of etcd can undo one unseen.
+const ANSWER_LIFETIME: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub(super) struct Versions(HashMap<Key, Seen>);
@@ -14,6 +20,7 @@ pub(super) struct Versions(HashMap<Key, Seen>);
 pub(crate) struct Answer {
     pub version: String,
     pub json: Arc<String>,
+    pub received_at: Instant,
 }
 
 /// Where the newest known state of an object is.
@@ -50,9 +57,10 @@ impl Versions {
     }
 
     /// Starts a pass, for which the cache has the version `cached`.
-    pub fn begin(&mut self, key: &Key, cached: &str) -> Newest {
+    pub fn begin(&mut self, key: &Key, cached: &str, now: Instant) -> Newest {
         let seen = self.0.entry(key.clone()).or_default();
         seen.running = true;
+        seen.answer.take_if(|answer| now.duration_since(answer.received_at) > ANSWER_LIFETIME);
         match (seen.known.last().filter(|newest| is_older(cached, newest)), &seen.answer) {
             _ if seen.in_doubt => Newest::Live,
             (None, _) => Newest::Cached,
@@ -116,7 +124,7 @@ mod tests {
     #[test]
     fn our_own_write_is_no_news_even_if_the_watch_reports_it_first() {
         let (mut versions, key) = (Versions::default(), Key::cluster("a"));
-        assert!(versions.is_news(&key, "1") && versions.begin(&key, "1") == Newest::Cached);
+        assert!(versions.is_news(&key, "1") && versions.begin(&key, "1", Instant::now()) == Newest::Cached);
         assert!(!versions.is_news(&key, "2"));
         versions.saw(&key, ["1", "2", "3"].map(Into::into), false);
         assert!(!versions.end(&key, true));
@@ -126,7 +134,7 @@ mod tests {
     #[test]
     fn a_change_during_a_pass_is_news_after_it() {
         let (mut versions, key) = (Versions::default(), Key::cluster("a"));
-        versions.begin(&key, "1");
+        versions.begin(&key, "1", Instant::now());
         versions.is_news(&key, "2");
         versions.saw(&key, ["1".into()], false);
         assert!(versions.end(&key, true));
@@ -137,20 +145,23 @@ mod tests {
         let (mut versions, key) = (Versions::default(), Key::cluster("a"));
         versions.saw(&key, ["8", "10"].map(Into::into), false);
         assert_eq!(
-            ["8", "9", "10", "11"].map(|cached| versions.begin(&key, cached)),
+            ["8", "9", "10", "11"].map(|cached| versions.begin(&key, cached, Instant::now())),
             [Newest::Live, Newest::Live, Newest::Cached, Newest::Cached]
         );
         versions.saw(&key, [], true);
-        assert_eq!(versions.begin(&key, "10"), Newest::Live);
+        assert_eq!(versions.begin(&key, "10", Instant::now()), Newest::Live);
     }
 
     /// A pass from version 1 that writes 2 and 3, during which the watch reports `reported`.
     fn after_writes(key: &Key, reported: &[&str]) -> Versions {
         let mut versions = Versions::default();
-        versions.begin(key, "1");
+        versions.begin(key, "1", Instant::now());
         reported.iter().for_each(|version| assert!(!versions.is_news(key, version)));
         versions.saw(key, ["1", "2", "3"].map(Into::into), false);
-        versions.keep(key, Answer { version: "3".into(), json: Arc::new("third".into()) });
+        versions.keep(
+            key,
+            Answer { version: "3".into(), json: Arc::new("third".into()), received_at: Instant::now() },
+        );
         versions.end(key, true);
         versions
     }
@@ -158,12 +169,24 @@ mod tests {
     #[test]
     fn the_answer_to_a_write_stands_in_for_the_cache_unless_something_newer_may_exist() {
         let key = Key::cluster("a");
-        assert_eq!(after_writes(&key, &["2"]).begin(&key, "2"), Newest::Written(Arc::new("third".into())));
+        assert_eq!(
+            after_writes(&key, &["2"]).begin(&key, "2", Instant::now()),
+            Newest::Written(Arc::new("third".into()))
+        );
         for (read_live, in_doubt) in [(Some("4".into()), false), (None, true)] {
             let mut versions = after_writes(&key, &[]);
             versions.saw(&key, read_live, in_doubt);
-            assert_eq!(versions.begin(&key, "1"), Newest::Live);
+            assert_eq!(versions.begin(&key, "1", Instant::now()), Newest::Live);
         }
+    }
+
+    #[test]
+    fn an_answer_that_the_watch_never_confirms_gives_way_to_a_live_read() {
+        let key = Key::cluster("a");
+        let mut versions = after_writes(&key, &[]);
+        let begun =
+            [30, 61].map(|seconds| versions.begin(&key, "1", Instant::now() + Duration::from_secs(seconds)));
+        assert_eq!(begun, [Newest::Written(Arc::new("third".into())), Newest::Live]);
     }
 
     #[test]

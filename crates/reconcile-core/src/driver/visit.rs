@@ -98,7 +98,7 @@ impl<R: Reconciler> Driver<R> {
     ) -> Result<Option<Arc<Entry<R::Object>>>, Error> {
         let cached = self.caches.iter().find_map(|cache| Some((cache.get(key)?, cache.availability())));
         let Some((cached, availability)) = cached else { return Ok(None) };
-        let newest = self.versions.lock().begin(key, cached.version());
+        let newest = self.versions.lock().begin(key, cached.version(), Instant::now());
         let known = match newest {
             _ if matches!(availability, Availability::Unreadable(_)) => None,
             Newest::Cached => Some(cached.clone()),
