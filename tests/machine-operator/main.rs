@@ -4,6 +4,7 @@
 mod admission;
 mod capacity;
 mod chart;
+mod chores;
 mod contention;
 mod corpus;
 mod lifecycle;

@@ -1,4 +1,4 @@
-//! What is kept of Machines and pools, and how it is found.
+//! What is kept of Machines and pools, and how they and pods are found.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -12,14 +12,18 @@ use crate::{
     api::{Machine, MachineNodePool, Member, TypeRef, keys},
     guests::Supply,
     nodes::{Node, Nodes, Pool},
+    slots::{Role, Tracked},
 };
 
-/// What Machines and pools are found by, so that no work on one grows with the number of the others.
+/// What cached items are found by, so that no work on one grows with the number of the others.
 pub enum Index<'a> {
     Group(&'a str),
     Node(&'a str),
     /// The UID of a pool's controller.
     Owner(&'a str),
+    GatedGuests,
+    /// The stocks whose ledger names a node that their Machine does not list.
+    UnlistedNodes,
 }
 
 impl Index<'_> {
@@ -28,11 +32,28 @@ impl Index<'_> {
             Self::Group(group) => format!("group {group}"),
             Self::Node(node) => format!("node {node}"),
             Self::Owner(uid) => format!("owner {uid}"),
+            Self::GatedGuests => "gated guests".into(),
+            Self::UnlistedNodes => "unlisted nodes".into(),
         }
     }
 
     pub(super) fn of(group: &str, members: &[Member]) -> impl Iterator<Item = String> {
         members.iter().map(|member| Index::Node(&member.name).name()).chain([Index::Group(group).name()])
+    }
+
+    pub(super) fn of_pod(pod: &Tracked) -> Vec<String> {
+        let is_gated = matches!(&pod.role, Role::Guest(guest) if guest.is_gated());
+        is_gated
+            .then_some(Index::GatedGuests)
+            .iter()
+            .chain([&Index::Group(&pod.group)])
+            .map(Index::name)
+            .collect()
+    }
+
+    pub(super) fn of_stock(stock: &Stock) -> Vec<String> {
+        let unlisted = stock.has_unlisted_node.then_some(Index::UnlistedNodes);
+        stock.nodes.iter().map(|node| Index::Node(node)).chain(unlisted).map(|index| index.name()).collect()
     }
 
     /// With a pass, a change to what is found brings that back.
@@ -41,12 +62,13 @@ impl Index<'_> {
     }
 }
 
-/// What the webhooks need of a Machine's status.
+/// What the webhooks and the guard's configuration need of a Machine's slots.
 #[derive(Default, PartialEq)]
 pub struct Stock {
     pub supplies: BTreeMap<String, Supply>,
     /// Those that the ledger names.
     pub nodes: BTreeSet<String>,
+    has_unlisted_node: bool,
 }
 
 #[derive(PartialEq)]
@@ -85,7 +107,8 @@ impl From<Machine> for Stock {
                 *stock.supplies.entry(slot.type_).or_default().held.entry(guest.namespace).or_default() += 1;
             }
         }
-        stock
+        let listed: BTreeSet<_> = machine.spec.node_pool.into_iter().map(|member| member.name).collect();
+        Self { has_unlisted_node: !stock.nodes.is_subset(&listed), ..stock }
     }
 }
 
@@ -103,5 +126,25 @@ impl From<&MachineNodePool> for PoolRecord {
                 .filter(|ready| ready.observed_generation == pool.metadata.generation)
                 .cloned(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_a_ledger_that_names_an_unlisted_node_is_found_as_one() {
+        let indexes = |node: &str| {
+            let slot = json!({"type": "small", "index": 0, "state": "Reserved", "node": node, "since": "2026-01-01T00:00:00Z"});
+            let spec =
+                json!({"nodePool": [{"name": "a", "mode": "ready", "machineType": []}], "machineTypes": []});
+            let machine = json!({"metadata": {}, "spec": spec, "status": {"slots": [slot]}});
+            Index::of_stock(&serde_json::from_value::<Machine>(machine).unwrap().into())
+        };
+        assert_eq!(indexes("a"), [Index::Node("a").name()]);
+        assert_eq!(indexes("b"), [Index::Node("b").name(), Index::UnlistedNodes.name()]);
     }
 }

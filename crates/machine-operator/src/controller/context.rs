@@ -31,14 +31,13 @@ pub struct Context {
     pub recorder: Recorder,
     pub settings: Settings,
     pub metrics: Metrics,
-    /// Like the stocks and the pools, grouped by [`Index`].
+    /// Like the stocks, the pools and the pods, grouped by [`Index`].
     pub catalogs: Cache<Catalog>,
     /// Apart from `catalogs`, so that one Machine's status does not wake every other Machine.
     pub stocks: Cache<Stock>,
     pub pools: Cache<PoolRecord>,
     /// Grouped by their annotation.
     pub nodes: Cache<Node>,
-    /// Grouped by their label.
     pub pods: Cache<Tracked>,
     /// The namespaces that have opted in.
     pub tenants: Cache<Labels>,
@@ -63,17 +62,14 @@ impl Context {
             catalogs: manager.watch(
                 catalogs.group_by_each(|catalog| Index::of(&catalog.group, &catalog.listed).collect()),
             ),
-            stocks: manager
-                .watch(stocks.group_by_each(|stock| {
-                    stock.nodes.iter().map(|node| Index::Node(node).name()).collect()
-                })),
+            stocks: manager.watch(stocks.group_by_each(Index::of_stock)),
             pools: manager.watch(pools.group_by_each(|PoolRecord { pool, owner, .. }| {
                 Index::of(&pool.group, &pool.members)
                     .chain(owner.iter().map(|uid| Index::Owner(uid).name()))
                     .collect()
             })),
             nodes: manager.watch(nodes.group_by(|node| node.group.as_deref())),
-            pods: manager.watch(pods.labels(&tracked_pods()).group_by(|pod| Some(&pod.group))),
+            pods: manager.watch(pods.labels(&tracked_pods()).group_by_each(Index::of_pod)),
             tenants: manager.watch(tenants.labels(&format!("{}={}", keys::OPT_IN, keys::OPTED_IN))),
             priority_classes: manager
                 .watch(Watch::all(&client, |_: PartialObjectMeta<PriorityClass>| Some(()))),

@@ -11,7 +11,7 @@ use reconcile_core::{Chore, Error, Pass, PlannedChange};
 use serde_json::{Value, json};
 
 use crate::{
-    controller::Context,
+    controller::{Context, caches::Index},
     webhook::{BINDING_PATH, GUARD_CONFIGURATION, VALIDATING_CONFIGURATION},
 };
 
@@ -34,8 +34,10 @@ impl GuardConfiguration {
     }
 
     async fn change(&self, pass: &Pass) -> Result<Option<Change>, Error> {
-        let (pools, catalogs, stocks) =
-            (pass.list(&self.0.pools), pass.list(&self.0.catalogs), pass.list(&self.0.stocks));
+        let (pools, catalogs) = (pass.list(&self.0.pools), pass.list(&self.0.catalogs));
+        // The other ledgers add no node, and reading them would bring this back for each of their changes.
+        // That holds while both caches show the same Machine, so nothing may be awaited between the reads.
+        let stocks = Index::UnlistedNodes.find(&self.0.stocks, Some(pass));
         let members = pools
             .iter()
             .flat_map(|(_, record)| &record.pool.members)

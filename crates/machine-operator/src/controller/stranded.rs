@@ -10,7 +10,7 @@ use super::{
     guest_writes::{GuestWriter, Promise, title},
 };
 use crate::{
-    controller::Context,
+    controller::{Context, caches::Index},
     sizes::serving,
     slots::{Guest, Notice, Role},
 };
@@ -20,15 +20,14 @@ pub struct StrandedGuests(pub Arc<Context>);
 impl StrandedGuests {
     fn untold(&self, pass: &Pass) -> Vec<(Arc<Guest>, Notice)> {
         let (mut machines, mut untold) = (HashMap::new(), Vec::new());
-        for (_, pod) in &pass.list(&self.0.pods) {
+        for (_, pod) in &Index::GatedGuests.find(&self.0.pods, Some(pass)) {
             let Role::Guest(guest) = &pod.role else { continue };
             let serving = || serving(&pod.group, &self.0.contenders(&pod.group, Some(pass))).cloned();
-            if !guest.is_gated()
-                || machines
-                    .entry(pod.group.clone())
-                    .or_insert_with(serving)
-                    .as_ref()
-                    .is_some_and(|machine| machine.size(&guest.type_).is_some())
+            if machines
+                .entry(pod.group.clone())
+                .or_insert_with(serving)
+                .as_ref()
+                .is_some_and(|machine| machine.size(&guest.type_).is_some())
             {
                 continue;
             }

@@ -13,7 +13,10 @@ use reconcile_core::Error;
 use super::{Observed, POLL, setbacks::Setbacks};
 use crate::{
     api::{Slot, SlotState, keys},
-    controller::{caches, metrics::Metrics},
+    controller::{
+        caches::{self, Index},
+        metrics::Metrics,
+    },
     slots::{Tracked, View},
 };
 
@@ -86,7 +89,7 @@ impl Freshness {
     pub async fn pods(&mut self, seen: &Observed<'_>) -> Result<Option<Vec<Arc<Tracked>>>, Error> {
         let (cache, group) = (&seen.context.pods, &seen.catalog.group);
         // Read in any case, since that is what brings the pass back.
-        let cached = caches::values(seen.pass.group(cache, group));
+        let cached = caches::values(Index::Group(group).find(cache, Some(seen.pass)));
         match *self {
             Self::Current => return Ok(Some(cached)),
             Self::Behind { version, .. } if cache.has_reached(&version.to_string()) => {
@@ -104,7 +107,7 @@ impl Freshness {
             .list_pods(ListParams::default().limit(200).labels(&format!("{}={group}", keys::GROUP)))
             .await?;
         let live: Vec<_> = live.into_iter().map(Arc::new).collect();
-        if versions(&live) == versions(&caches::values(cache.group(group))) {
+        if versions(&live) == versions(&caches::values(Index::Group(group).find(cache, None))) {
             *self = Self::Current;
         } else if let Some(version) = version.and_then(|version| version.parse().ok()) {
             *self = Self::Behind { version, written_at: None };

@@ -7,7 +7,11 @@ use reconcile_core::{Error, Key, PlannedChange};
 
 use super::{Observed, pool, take_over};
 use crate::{
-    controller::{caches, guest_writes::title, pool::planned},
+    controller::{
+        caches::{self, Index},
+        guest_writes::title,
+        pool::planned,
+    },
     nodes::{Pool, survey},
     sizes::pool_name,
     slots::{self, Cause, Change, Notice},
@@ -20,7 +24,8 @@ pub(super) async fn changes(mut seen: Observed<'_>) -> Result<Vec<PlannedChange>
     let released: Vec<_> = leftovers.iter().map(|leftover| leftover.uid.clone()).collect();
     // As if nodes that are not ready had stayed so for the hold.
     let mut unready_since = seen.nodes.keys().map(|name| (name.clone(), Timestamp::UNIX_EPOCH)).collect();
-    let view = seen.view(&caches::values(context.pods.group(&catalog.group)), &released, &mut unready_since);
+    let pods = caches::values(Index::Group(&catalog.group).find(&context.pods, None));
+    let view = seen.view(&pods, &released, &mut unready_since);
     seen.obstacle(&view).into_iter().for_each(|obstacle| pass.foresee(obstacle));
 
     for leftover in leftovers.iter().filter(|leftover| !leftover.is_deleted) {

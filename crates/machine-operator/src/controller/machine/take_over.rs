@@ -11,7 +11,7 @@ use super::{
     Observed,
     memory::{Freshness, Memory},
 };
-use crate::{api::keys, sizes::stem, slots::Role};
+use crate::{api::keys, controller::caches::Index, sizes::stem, slots::Role};
 
 pub(super) struct Leftover {
     api: Api<DynamicObject>,
@@ -62,7 +62,7 @@ fn failed(error: kube::Error) -> Error {
 
 /// Returns whether no StatefulSet still holds pods that are to be adopted.
 pub(super) async fn finish(seen: &Observed<'_>, memory: &mut Memory) -> Result<bool, Error> {
-    let pods = seen.pass.group(&seen.context.pods, &seen.catalog.group);
+    let pods = Index::Group(&seen.catalog.group).find(&seen.context.pods, Some(seen.pass));
     let is_held =
         pods.iter().any(|(_, pod)| matches!(&pod.role, Role::Reservation(pod) if pod.is_in_stateful_set));
     if memory.is_taken_over && !is_held {
