@@ -214,3 +214,27 @@ async fn a_cluster_follows_its_claim_to_another_instance_and_still_holds_its_con
     assert_eq!(world.azure.take_writes(), [format!("PUT {name}"), format!("DELETE {name}")]);
     world.finish().await
 }
+
+#[tokio::test]
+async fn a_deleted_claim_spares_a_cluster_that_was_set_to_be_retained_unseen() -> Result<()> {
+    let world = World::start().await?;
+    class(&world, "standard", json!({})).await?;
+    let claim = claim(&world, "team/shop", json!({"classSelector": {}})).await?;
+    claim.wait_ready().await?;
+    let ((name, cluster), traffic) = (cluster_of(&world, &claim).await?, world.operator.traffic.clone());
+    traffic.fail_while(|call| call.method == "DELETE");
+    claim.delete().await?;
+    claim.wait_condition("Synced", false, "").await?;
+
+    traffic.watches().hold();
+    cluster.set_spec(json!({"reclaimPolicy": "Retain"})).await?;
+    traffic.heal();
+    claim.wait_gone().await?;
+    let kept = cluster.read().await?;
+    assert_eq!([&kept["metadata"]["deletionTimestamp"], &kept["spec"]["claimRef"]], [&Value::Null; 2]);
+
+    traffic.watches().release();
+    world.settled(&cluster).await?;
+    assert_eq!(world.azure.take_writes(), [format!("PUT {name}")]);
+    world.finish().await
+}

@@ -9,6 +9,7 @@ mod policies;
 mod recovery;
 mod releases;
 mod sources;
+mod stale_views;
 mod take_over;
 mod upgrades;
 
